@@ -1,0 +1,53 @@
+# Every target sets up what it needs, in .venv. Only Python 3.11 or later and make are assumed.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --constraints constraints.txt
+METADATA := settings.ini setup.py pyproject.toml constraints.txt
+NOTEBOOKS ?= nbs
+
+.PHONY: demo test lint export bench constraints
+
+demo: .venv/library
+	$(BIN)/python -m blr
+
+test: lint
+	$(BIN)/pytest -q -n 2 --durations=5
+
+lint: .venv/tools
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# After editing notebooks: tidy them, write blr/, and refresh the saved outputs.
+export: .venv/tools
+	$(BIN)/ruff check --fix-only --quiet nbs
+	$(BIN)/ruff format --quiet
+	$(BIN)/nbdev-export
+	$(BIN)/nbdev-test --save --path $(NOTEBOOKS)
+	$(BIN)/nbdev-clean
+
+# These two variables hold OpenBLAS to an older processor's kernels.
+bench: .venv/tools .venv/peers/ready
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/run.py $(ONLY)
+
+constraints: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--all-extras --group dev pyproject.toml --output-file constraints.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/library: $(METADATA) | $(BIN)/uv
+	$(INSTALL) --python $(BIN)/python --editable .
+	touch $@
+
+.venv/tools: $(METADATA) | $(BIN)/uv
+	$(INSTALL) --python $(BIN)/python --editable . --all-extras -r pyproject.toml --group dev
+	touch $@
+
+.venv/peers/ready: $(METADATA) | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/peers
+	$(INSTALL) --python .venv/peers/bin/python --group peers
+	touch $@
