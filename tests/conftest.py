@@ -1,0 +1,11 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+
+@pytest.fixture
+def base():
+    """Two hundred well-behaved rows, which the hard inputs then distort."""
+    r = np.random.RandomState(0)
+    X = r.randn(200, 3)
+    return X, 1 * (r.rand(200) < expit(X @ [1, -1, 0.5] - 0.3))
