@@ -1,0 +1,93 @@
+"""The peers, each at its fastest setting that is accurate. This runs in their environment."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+from timing import Timed, once, timed
+from workloads import DRAWS, PRIOR_SD, load
+
+
+def at_best_thread_count(call: Callable[[], Any]) -> Timed:
+    """Time a call on one thread and on all, and keep the faster."""
+    with threadpool_limits(1):
+        alone = timed(call, budget=0.5)
+    return min(alone, timed(call, budget=0.5), key=lambda each: each.seconds)
+
+
+def maximum_likelihood(workload: str, truth: np.ndarray) -> dict[str, Timed]:
+    """Time each peer at the loosest tolerance that gets within 1e-6 of `truth`."""
+    from glum import GeneralizedLinearRegressor
+    from sklearn.linear_model import LogisticRegression
+    from statsmodels.api import Logit
+
+    X, y = load(workload)
+    with_ones = np.column_stack([np.ones(len(X)), X])
+
+    def scikit_learn(tolerance: float) -> np.ndarray:
+        model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=tolerance).fit(X, y)
+        return np.r_[model.intercept_, model.coef_[0]]
+
+    def statsmodels(tolerance: float) -> np.ndarray:
+        result = Logit(y, with_ones, check_rank=False).fit(disp=False, tol=tolerance)
+        assert result.bse.all()
+        return result.params
+
+    def glum(tolerance: float) -> np.ndarray:
+        settings = {"solver": "lbfgs", "gradient_tol": tolerance, "max_iter": 2000}
+        model = GeneralizedLinearRegressor(family="binomial", scale_predictors=True, **settings)
+        return np.r_[model.fit(X, y).intercept_, model.coef_]
+
+    results = {}
+    for name, fit in ("scikit-learn", scikit_learn), ("statsmodels", statsmodels), ("glum", glum):
+        for tolerance in 1e-3, 1e-5, 1e-7, 1e-9:
+            if np.abs(fit(tolerance) - truth).max() < 1e-6 * np.abs(truth).max():
+                results[name] = at_best_thread_count(partial(fit, tolerance))
+                break
+    return results
+
+
+def logistic_model(X: Any, y: Any) -> None:
+    """The benchmark's model, for NumPyro."""
+    import numpyro
+    from numpyro.distributions import BernoulliLogits, Normal
+
+    beta = numpyro.sample("beta", Normal(0, PRIOR_SD).expand([X.shape[1] + 1]))
+    numpyro.sample("y", BernoulliLogits(beta[0] + X @ beta[1:]), obs=y)
+
+
+def nuts(workload: str, double: bool, chains: int) -> list[Timed]:
+    """Time dense-mass NUTS on a few seeds: compiled beforehand, warm-up counted."""
+    os.environ["XLA_FLAGS"] = f"--xla_force_host_platform_device_count={chains}"
+    import jax
+    from numpyro.infer import MCMC, NUTS
+
+    jax.config.update("jax_enable_x64", double)
+    X, y = map(jax.numpy.asarray, load(workload))
+
+    def chain(key: Any) -> Any:
+        kernel = NUTS(logistic_model, dense_mass=True)
+        mcmc = MCMC(kernel, num_warmup=500, num_samples=DRAWS // chains, progress_bar=False)
+        mcmc.run(key, X, y)
+        return mcmc.get_samples()["beta"]
+
+    keys = [jax.random.split(jax.random.key(seed), chains) for seed in range(5)]
+    compiled = jax.pmap(chain).lower(keys[0]).compile()
+    runs: list[Timed] = []
+    while len(runs) < 5 and sum(run.seconds for run in runs) < 8:
+        runs.append(once(lambda: np.asarray(compiled(keys[len(runs)]))))
+    return runs
+
+
+def first_posterior() -> None:
+    """What a cold process does: import, compile and sample."""
+    import jax
+    from numpyro.infer import MCMC, NUTS
+
+    kernel = NUTS(logistic_model, dense_mass=True)
+    mcmc = MCMC(kernel, num_warmup=500, num_samples=DRAWS, progress_bar=False)
+    mcmc.run(jax.random.key(0), *load("500x8"))
+    assert np.asarray(mcmc.get_samples()["beta"]).mean(axis=0).any()

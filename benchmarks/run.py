@@ -1,0 +1,146 @@
+"""Time the public calls beside their peers, and print Markdown tables.
+
+`make bench` runs every section; `make bench ONLY="mle cold"` runs some.
+"""
+
+import subprocess
+import sys
+import tracemalloc
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+from statistics import median
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from timing import HERE, Timed, ask, once, python_of, timed
+from workloads import PRIOR_SD, load
+
+import blr
+
+Row = dict[str, str]
+PRIORS: dict[str, Any] = dict.fromkeys(("prior", "intercept_prior"), blr.Normal(0, PRIOR_SD))
+SAMPLING_WORKLOADS = "500x8", "1000x25", "1e4x50", "1e5x20", "rare events", "breast cancer"
+
+
+def ms(seconds: float) -> str:
+    """Format a time."""
+    return f"{1000 * seconds:,.{2 if seconds < 0.01 else 0}f} ms"
+
+
+def as_frame(X: np.ndarray, y: np.ndarray) -> tuple[str, pd.DataFrame]:
+    """Return the same data as a formula and a frame."""
+    frame = pd.DataFrame(X).add_prefix("x")
+    return f"y ~ {' + '.join(frame)}", frame.assign(y=y)
+
+
+def mle() -> Iterator[Row]:
+    """`mle` with standard errors. Of the peers, only statsmodels computes them."""
+    for shape in "100x3", "1e3x20", "1e5x50", "1e6x50", "2e4x500":
+        data = load(f"{shape} unscaled")
+        ours = timed(lambda data=data: blr.mle(*data).se)
+        formula = timed(partial(blr.mle, *as_frame(*data)))
+        peers = ask("peers.maximum_likelihood", f"{shape} unscaled", blr.mle(*data).coef.to_numpy())
+        yield (
+            {"rows x columns": shape, "blr": ms(ours.seconds)}
+            | {
+                name: f"{ms(peers[name].seconds)} ({peers[name].seconds / ours.seconds:.1f}x)"
+                if name in peers
+                else "not accurate"
+                for name in ("scikit-learn", "statsmodels", "glum")
+            }
+            | {"blr, by formula": ms(formula.seconds)}
+        )
+
+
+def large() -> Iterator[Row]:
+    """Time and extra memory at 1e6 x 50."""
+    X, y = load("1e6x50 unscaled")
+    base = None
+    for name, call in ("mle", lambda: blr.mle(X, y).se), ("fit", lambda: blr.fit(X, y).sd):
+        seconds = timed(call, budget=3).seconds
+        base = base or seconds
+        tracemalloc.start()
+        call()
+        share = tracemalloc.get_traced_memory()[1] / X.nbytes
+        tracemalloc.stop()
+        yield {
+            "call": name,
+            "time": ms(seconds),
+            "over mle": f"{seconds / base:.1f}x",
+            "extra memory": f"{share:.0%} of X",
+        }
+
+
+def ess_per_second(runs: list[Timed]) -> float:
+    """Median over runs of the least bulk ESS, by ArviZ, per second."""
+    return median(array_stats.ess(run.result, 0, 1).min() / run.seconds for run in runs)
+
+
+def our_runs(data: tuple[Any, Any], count: int, **options: Any) -> list[Timed]:
+    """Time whole fits, from the data to the draws, on several seeds."""
+    return [once(lambda s: blr.fit(*data, rng=s, **options).draws, seed) for seed in range(count)]
+
+
+def agreement(post: blr.Posterior, runs: list[Timed]) -> str:
+    """Largest gaps between our means and sds and those of a peer's pooled draws."""
+    draws = np.concatenate([run.result.reshape(-1, len(post.coef)) for run in runs])
+    mean_gap = np.abs((post.coef - draws.mean(axis=0)) / draws.std(axis=0)).max()
+    return f"{mean_gap:.3f} sd, {np.abs(post.sd / draws.std(axis=0) - 1).max():.1%}"
+
+
+def sampling() -> Iterator[Row]:
+    """Least bulk ESS per second, everything included, against NumPyro's best setting."""
+    for name in SAMPLING_WORKLOADS:
+        data = load(name)
+        settings = [ask("peers.nuts", name, *each) for each in product((False, True), (1, 2))]
+        peer = max(map(ess_per_second, settings))
+        post = blr.fit(*data, rng=0, **PRIORS)
+        exact = "metropolis" if post.method == "laplace" else post.method
+        rates = {
+            "default": ess_per_second(our_runs(data, 9, **PRIORS)),
+            "by formula": ess_per_second(our_runs(as_frame(*data), 9, **PRIORS)),
+            "exact sampler": ess_per_second(our_runs(data, 3, method=exact, **PRIORS)),
+        }
+        yield (
+            {"workload": name, "route": post.method, "NumPyro": f"{peer:,.0f}"}
+            | {key: f"{rate:,.0f} ({rate / peer:.1f}x)" for key, rate in rates.items()}
+            | {
+                "largest gap in mean, sd": agreement(
+                    post, [run for runs in settings for run in runs]
+                )
+            }
+        )
+
+
+def cold() -> Iterator[Row]:
+    """From starting Python to a first posterior's means, at 500 x 8."""
+    ours = "import blr, workloads; blr.fit(*workloads.load('500x8')).coef"
+    commands = (
+        [sys.executable, "-c", ours],
+        [python_of("peers"), "-c", "import peers; peers.first_posterior()"],
+    )
+    us, them = (
+        timed(partial(subprocess.run, each, cwd=HERE, check=True)).seconds for each in commands
+    )
+    yield {"blr": ms(us), "NumPyro": f"{ms(them)} ({them / us:.1f}x)"}
+
+
+SECTIONS: list[Callable[[], Iterator[Row]]] = [mle, large, sampling, cold]
+
+
+def main() -> None:
+    """Print each section's table as its rows arrive."""
+    for section in SECTIONS:
+        if section.__name__ in (sys.argv[1:] or [section.__name__]):
+            print(f"\n## {section.__name__}\n\n{section.__doc__}\n")
+            for index, row in enumerate(section()):
+                if index == 0:
+                    print(f"| {' | '.join(row)} |\n{'|---' * len(row)}|")
+                print(f"| {' | '.join(row.values())} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

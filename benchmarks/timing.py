@@ -1,0 +1,59 @@
+"""Time a call, here or in the peers' environment."""
+
+import importlib
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+HERE = Path(__file__).resolve().parent
+
+
+class Timed(NamedTuple):
+    """A call's median time in seconds, and what it returned."""
+
+    seconds: float
+    result: Any
+
+
+def once(call: Callable[..., Any], *arguments: Any) -> Timed:
+    """Time one call."""
+    started = time.perf_counter()
+    result = call(*arguments)
+    return Timed(time.perf_counter() - started, result)
+
+
+def timed(call: Callable[[], Any], budget: float = 1.0) -> Timed:
+    """Warm up, then take the median of at least three calls."""
+    result, times = call(), []
+    while len(times) < 3 or sum(times) < budget:
+        times.append(once(call).seconds)
+    return Timed(median(times), result)
+
+
+def python_of(environment: str) -> Path:
+    """Return the interpreter of one of the peers' environments."""
+    return HERE.parent / ".venv" / environment / "bin" / "python"
+
+
+def ask(function: str, *arguments: Any, environment: str = "peers") -> Any:
+    """Call `module.function` in a fresh process of another environment."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "call")
+        path.write_bytes(pickle.dumps((function, arguments)))
+        serve = "import timing; timing.answer()"
+        subprocess.run([python_of(environment), "-c", serve, path], cwd=HERE, check=True)
+        return pickle.loads(path.read_bytes())
+
+
+def answer() -> None:
+    """Be the other end of `ask`."""
+    path = Path(sys.argv[1])
+    name, arguments = pickle.loads(path.read_bytes())
+    module, function = name.split(".")
+    path.write_bytes(pickle.dumps(getattr(importlib.import_module(module), function)(*arguments)))

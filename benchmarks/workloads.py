@@ -1,0 +1,36 @@
+"""The data that every contender is timed on. It needs only NumPy and scikit-learn."""
+
+from functools import lru_cache
+
+import numpy as np
+
+PRIOR_SD = 2.5
+DRAWS = 4000
+
+
+def simulate(n: int, d: int, intercept: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+    """Unit-variance columns, correlated 0.5 with their neighbours; log odds with sd 1.5."""
+    rng = np.random.default_rng([n, d])
+    X = rng.standard_normal((n, d))
+    for column in range(1, d):
+        X[:, column] = 0.5 * X[:, column - 1] + np.sqrt(0.75) * X[:, column]
+    eta = X @ rng.standard_normal(d)
+    return X, 1 * (rng.logistic(size=n) < intercept + 1.5 * eta / eta.std())
+
+
+@lru_cache(maxsize=1)
+def load(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return `"rare events"`, `"breast cancer"`, `"<n>x<d>"` or `"<n>x<d> unscaled"`."""
+    if name == "breast cancer":
+        from sklearn.datasets import load_breast_cancer
+
+        X, y = load_breast_cancer(return_X_y=True)
+        return (X - X.mean(axis=0)) / X.std(axis=0), y
+    if name == "rare events":
+        return simulate(10_000, 5, intercept=-7.4)
+    shape, _, unscaled = name.partition(" ")
+    n, d = (int(float(size)) for size in shape.split("x"))
+    X, y = simulate(n, d)
+    if unscaled:
+        X *= np.geomspace(0.1, 10, d)
+    return X, y
