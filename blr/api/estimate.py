@@ -20,7 +20,7 @@ from ..errors import UnsupportedError
 from ..inputs.problem import DataOptions, Problem, prepare
 from ..model.arrays import Array
 from ..model.design import Block
-from ..model.likelihood import log_sigmoid
+from ..model.likelihood import Logit
 from ..model.threads import workers
 from ..optimize.irls import Iterate
 
@@ -74,8 +74,7 @@ class Estimate(Result):
         return self._frame(table, ["coef", "se", "z", "p", "lower", "upper"])
 
     def _log_proba(self, X: Block, offset: Array) -> Array:
-        eta = X.times(self._gaussian.mean) + offset
-        return log_sigmoid(np.stack([-eta, eta])).T
+        return Logit().log_proba(X.times(self._gaussian.mean[None]) + offset).T
 
     def _report(self) -> Report:
         p_values = ["<0.001" if p < 0.001 else f"{p:.3f}" for p in self.summary()["p"]]

@@ -31,8 +31,15 @@ class Outcome(NamedTuple):
     name: str
     classes: tuple[Any, ...]
     counts: Array
-    log_constant: float = 0.0  # the binomial coefficients
-    saturated_loglik: float = 0.0  # without them, if every row had a probability of its own
+    copies: Any  # these three are one number, or one for each row
+    trials: Any = 1
+    log_choose: Any = 0.0
+    saturated_loglik: float = 0.0  # the most possible, with a probability for each row
+
+    @property
+    def log_constant(self) -> float:
+        """The part of the log likelihood that the binomial coefficients make up."""
+        return float(np.sum(self.copies * self.log_choose))
 
 # %% ../../nbs/inputs/outcome.ipynb #6fa48c0b
 def default_classes(
@@ -87,7 +94,7 @@ def labelled_outcome(
             f"{subject} is {stranger!r} in row {first_row(labels, stranger, row_numbers)}, "
             f"which is not in classes: {listing(classes)}."
         )
-    return Outcome(name, classes, (codes == np.arange(len(classes))[:, None]) * weights)
+    return Outcome(name, classes, (codes == np.arange(len(classes))[:, None]) * weights, weights)
 
 # %% ../../nbs/inputs/outcome.ipynb #411d8e03
 def whole_numbers(values: Array, most: Any, name: str, rule: str, row_numbers: Any) -> Array:
@@ -117,5 +124,12 @@ def counted_outcome(
     counts = np.stack([trials - successes, successes])
     log_choose = -np.log1p(trials) - betaln(counts[0] + 1, counts[1] + 1)
     saturated = xlogy(counts, counts / np.maximum(trials, 1)).sum(axis=0)
-    totals = (float(np.sum(weights * term)) for term in (log_choose, saturated))
-    return Outcome(name, classes, counts * weights, *totals)
+    return Outcome(
+        name,
+        classes,
+        counts * weights,
+        weights,
+        trials,
+        log_choose,
+        float(np.sum(weights * saturated)),
+    )

@@ -18,7 +18,7 @@ from .columns import Column, Labels, read_column, require_finite
 from .encoder import Encoder, Values, learn_encoder, sources_of
 from .expressions import column_expression, evaluate
 from .formulas import Formula, parse_formula
-from .outcome import Outcome, counted_outcome, labelled_outcome
+from .outcome import Outcome, counted_outcome, labelled_outcome, whole_numbers
 from blr.inputs.tables import (
     Table,
     complete_matrix_rows,
@@ -74,8 +74,9 @@ class Schema:
     coordinates: Coordinates
     outcome: str
     classes: tuple[Any, ...]
-    link: str
-    offset: str | bool  # the offset's column, or whether there was an offset
+    formula: str | None
+    options: dict[str, Any]  # the data keywords, less any that had a value for each row
+    given: frozenset[str]  # which of weights, trials and offset were used
     nobs: float
     class_totals: Array
     n_dropped: int
@@ -85,22 +86,38 @@ class Schema:
         """Names of the coefficients."""
         return [INTERCEPT] * self.coordinates.intercept + self.encoder.names
 
+    @property
+    def family(self) -> Family:
+        """How the outcome depends on the linear predictor."""
+        return FAMILIES[self.options["link"]]
+
+    @property
+    def terms(self) -> list[str]:
+        """The formula's term for each coefficient. A factor's levels share one."""
+        terms = [feature.term for feature in self.encoder.features]
+        return [INTERCEPT] * self.coordinates.intercept + terms
+
     def read_new(self, new: Any, offset: Any) -> tuple[Design, Array | None]:
         """Return the design and the offset of rows to predict."""
         design = Design(self.encoder.encode(new), self.coordinates)
-        if offset is None and self.offset is True:
-            raise InputError(
-                "The fit had an offset, so pass offset= for the new rows (0 for none)."
-            )
-        if offset is None and self.offset is False:
-            return design, None
-        require_same_order({"the new data": new, "offset": offset})
-        n_rows = design.shape[0]
-        column = row_argument(
-            self.offset if offset is None else offset, "offset", Table.of(new), n_rows
-        )
-        complete_rows({"offset": column}, n_rows, "the new data", "Give every row an offset.")
-        return design, numbers(column, "offset", range(n_rows))
+        return design, self._per_row("offset", offset, new, design.shape[0])
+
+    def read_trials(self, new: Any, trials: Any, n_rows: int) -> Any:
+        """Return the trials of rows to simulate."""
+        totals = self._per_row("trials", trials, new, n_rows)
+        rule = "it must be a whole number"
+        return 1 if totals is None else whole_numbers(totals, 1e18, "trials", rule, range(n_rows))
+
+    def _per_row(self, name: str, value: Any, new: Any, n_rows: int) -> Array | None:
+        value = self.options.get(name) if value is None else value
+        if value is None and name in self.given:
+            raise InputError(f"The fit's {name} was an array, so pass {name}= for the new rows.")
+        if value is None:
+            return None
+        require_same_order({"the new data": new, name: value})
+        column = row_argument(value, name, Table.of(new), n_rows)
+        complete_rows({name: column}, n_rows, "the new data", "Every row needs one.")
+        return numbers(column, name, range(n_rows))
 
 
 class Problem(NamedTuple):
@@ -286,13 +303,15 @@ def prepare(
         encoder, values = source.encoder, {}
         matrix = matrix if isinstance(rows, range) else matrix[rows]
     design = Design.of(matrix, formula.intercept)
+    options = {"intercept": intercept, "link": link, "classes": outcome.classes, "missing": missing}
     schema = Schema(
         encoder,
         design.coordinates,
         outcome.name,
         outcome.classes,
-        link,
-        offset if isinstance(offset, str) else offset is not None,
+        formula_or_X if isinstance(formula_or_X, str) else None,
+        options | {name: value for name, value in given.items() if np.isscalar(value)},
+        frozenset(given),
         float(per_row["weights"].sum()) if "weights" in per_row else len(rows),
         outcome.counts.sum(axis=1),
         n_dropped,
@@ -302,5 +321,5 @@ def prepare(
     if formula.intercept and INTERCEPT in encoder.names:
         raise InputError(f"A predictor is named {INTERCEPT!r}. Rename it, or pass intercept=False.")
     prior = GaussianPrior.flat(design.shape[1])
-    model = Model(design, outcome.counts, FAMILIES[link], prior, per_row.get("offset"))
+    model = Model(design, outcome.counts, schema.family, prior, per_row.get("offset"))
     return Problem(model, schema, outcome, values, rows)

@@ -76,6 +76,14 @@ class Gaussian:
         """Coefficients at whitened positions `z`, in which this Gaussian is N(0, I)."""
         return self.mean + z @ self.curvature.root
 
+    def to_standard(self, beta: Array) -> Array:
+        """Whitened positions of some coefficients."""
+        return (beta - self.mean) @ self.curvature.lower
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Draw `count` independent rows of coefficients."""
+        return self.mean + self.curvature.draw(count, rng)
+
     def project(self, X: Block) -> tuple[Array, Array]:
         """Mean and standard deviation of `x @ beta` for each row `x` of `X`."""
         loadings = X.times(self.curvature.root)

@@ -65,6 +65,15 @@ class Block(NamedTuple):
         edge = self.sums(weight[0, 0])
         return np.column_stack([edge, np.vstack([edge[1:], inner])])
 
+    def grams(self, weights: Array) -> Array:
+        """Return one `X'WX` for each row of `weights`."""
+        if self.values.size > 2**16:  # one at a time stays in cache
+            return np.stack([self.gram(weight[None, None]) for weight in weights])
+        # A small block makes one general product, which beats many small symmetric ones.
+        X = self.dense()
+        weighted = (X.T * weights[:, None]).reshape(-1, len(X))
+        return (weighted @ X).reshape(len(weights), X.shape[1], X.shape[1])
+
     def dense(self) -> Array:
         """Return the block as one array."""
         if not self.ones:

@@ -36,6 +36,9 @@ class Family(Protocol):
 
     n_predictors: int
 
+    def log_proba(self, eta: Array) -> Array:
+        """Log probability of each class, shape (..., classes, rows)."""
+
     def loglik(self, eta: Array, counts: Array) -> Array:
         """Log likelihood summed over the rows, shape (...)."""
 
@@ -53,6 +56,10 @@ class Logit:
     """Two classes, with the log odds of the second as the one linear predictor."""
 
     n_predictors = 1
+
+    def log_proba(self, eta: Array) -> Array:
+        """Logs of `1 - p` and `p`."""
+        return log_sigmoid(np.concatenate([-eta, eta], axis=-2))
 
     def loglik(self, eta: Array, counts: Array) -> Array:
         """Sum of `successes * log p + failures * log(1 - p)`."""

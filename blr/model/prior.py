@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ['Prior', 'GaussianPrior']
 
-# %% ../../nbs/model/prior.ipynb #b349d79b
+# %% ../../nbs/model/prior.ipynb #27b0f1c4
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, Indices
 
 # %% ../../nbs/model/prior.ipynb #b72bec91
 class Prior(Protocol):
@@ -54,6 +55,28 @@ class GaussianPrior:
     def precision(self, beta: Array) -> Array:
         """Precision matrix, the same at every `beta`."""
         return self._precision
+
+    @property
+    def is_proper(self) -> bool:
+        """Whether no direction is flat, so that the density can be normalised."""
+        return len(self.rows) == self.rows.shape[1]
+
+    @cached_property
+    def log_normaliser(self) -> float:
+        """The constant that `log_density` leaves out, if the prior is proper."""
+        return float(np.linalg.slogdet(self.rows)[1] - len(self.rows) / 2 * np.log(2 * np.pi))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Draw `count` rows of coefficients, if the prior is proper."""
+        noise = rng.standard_normal((len(self.rows), count))
+        return np.linalg.solve(self.rows, self.target[:, None] + noise).T.astype(float)
+
+    def widened(self, groups: Sequence[Indices], scales: Iterable[float]) -> "GaussianPrior":
+        """Multiply the scale of each group of rows. Zero stands for 1e-8, which pins the group."""
+        factors = np.ones(len(self.rows))
+        for rows, scale in zip(groups, scales, strict=True):
+            factors[rows] = max(scale, 1e-8)
+        return GaussianPrior(self.rows / factors[:, None], self.target / factors)
 
     @cached_property
     def _precision(self) -> Array:

@@ -78,12 +78,15 @@ def secant_step(curvature: Curvature, history: list[tuple[Array, Array]], gradie
     step = secant_step(curvature, history[:-1], gradient - along * fall)
     return step + (along - fall @ step / (move @ fall)) * move
 
-# %% ../../nbs/optimize/irls.ipynb #8d9139aa
-def newton(model: Model, beta: Array) -> Iterator[Iterate]:
-    """Yield the iterates of damped Newton from `beta`, ending if no step can gain."""
+# %% ../../nbs/optimize/irls.ipynb #40ceb016
+def newton(model: Model, beta: Array, far: bool = False) -> Iterator[Iterate]:
+    """Yield the iterates of damped Newton from `beta`, ending if no step can gain.
+
+    If `beta` is known to be `far` from the top, an exact curvature there is not worth its cost.
+    """
     reuse = is_costly(model)
     # The check for collinearity has paid for the curvature at even odds, which will do at first.
-    borrow = reuse and model.subsample is None
+    borrow = far and reuse and model.subsample is None
     curvature = DenseCurvature.factor(model.even_odds_curvature) if borrow else None
     value, gradient, *matrix = model.evaluate(beta, curvature=curvature is None)
     history: list[tuple[Array, Array]] = []
@@ -118,7 +121,7 @@ def starting_point(model: Model) -> Array:
     """Start from a subsample's mode if there is one, or else from the overall class shares."""
     pilot = model.subsample
     if pilot is not None:
-        for iterate in islice(newton(pilot, starting_point(pilot)), 15):
+        for iterate in islice(newton(pilot, starting_point(pilot), far=True), 15):
             if iterate.decrement < 1e-3:
                 return iterate.beta
     beta = np.zeros((model.family.n_predictors, model.design.shape[1]))
@@ -143,15 +146,15 @@ def largest_change(model: Model, step: Array) -> float:
     return model.design.reduce(lambda X, _: float(np.abs(X.times(by_predictor)).max()), max)
 
 
-def find_mode(model: Model, may_diverge: bool = False) -> Iterate:
+def find_mode(model: Model, start: Array | None = None, may_diverge: bool = False) -> Iterate:
     """Climb to the maximum of the log posterior. Check `converged` on the result.
 
     With `may_diverge`, give up early on a climb that shows the signs of separation.
     """
-    beta = starting_point(model)
+    beta = starting_point(model) if start is None else start
     iterate = Iterate(beta, -np.inf, np.zeros_like(beta), np.inf, None)
     polished = is_costly(model)  # a small problem gets one more step, for the last digits
-    for iterate in islice(newton(model, beta), MAX_ITERATIONS):
+    for iterate in islice(newton(model, beta, far=start is None), MAX_ITERATIONS):
         if iterate.converged:
             # A row of tiny weight can still be moving, and it may carry much of the curvature.
             reach = largest_change(model, iterate.step)

@@ -6,12 +6,12 @@
 __all__ = ['SAMPLERS', 'WARMUP', 'SHORTEST_CHAIN', 'QUIET_SECONDS', 'Kernel', 'Sampler', 'layout', 'with_progress', 'Run',
            'run_chains']
 
-# %% ../../nbs/sampling/chains.ipynb #a84267cf
+# %% ../../nbs/sampling/chains.ipynb #0c879c51
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from ..model.arrays import Array
 from ..model.curvature import Gaussian
 from ..model.model import Model
 from .diagnostics import ChainCheck, check_chains
+from .gibbs import gibbs
 from .hamiltonian import TUNING_STEPS, hamiltonian
 from .metropolis import metropolis
 
@@ -33,13 +34,18 @@ class Kernel(Protocol):
 
 
 class Sampler(NamedTuple):
-    """A kernel, and the most chains that it gains from running side by side."""
+    """A kernel, the most chains worth running side by side, and the most steps for each draw."""
 
     kernel: Kernel
     most_chains: int
+    most_thinning: int
 
 
-SAMPLERS = {"metropolis": Sampler(metropolis, 4), "hamiltonian": Sampler(hamiltonian, 16)}
+SAMPLERS = {
+    "metropolis": Sampler(metropolis, most_chains=4, most_thinning=64),
+    "gibbs": Sampler(gibbs, most_chains=16, most_thinning=16),
+    "hamiltonian": Sampler(hamiltonian, most_chains=16, most_thinning=16),
+}
 
 # %% ../../nbs/sampling/chains.ipynb #78c711b7
 WARMUP = TUNING_STEPS + 8
@@ -53,24 +59,26 @@ def layout(draws: int, most_chains: int = 4) -> tuple[int, int]:
         chains //= 2
     return chains, -(-draws // chains)
 
-# %% ../../nbs/sampling/chains.ipynb #e06f305c
+# %% ../../nbs/sampling/chains.ipynb #7d47075f
 QUIET_SECONDS = 2.0
 
 
-def with_progress(batches: Iterator[Array], steps: int, label: str) -> Iterator[Array]:
-    """Pass batches through, showing a progress bar once the run has proved to be long."""
+def with_progress(
+    items: Iterable[Any], total: int, label: str, size: Callable[[Any], int]
+) -> Iterator[Any]:
+    """Pass items through, showing a progress bar once the job has proved to be long."""
     started, done, bar = time.monotonic(), 0, None
     with ExitStack() as stack:
-        for batch in batches:
-            done += batch.shape[1]
+        for item in items:
+            done += size(item)
             if bar is not None:
-                bar.update(batch.shape[1])
+                bar.update(size(item))
             elif time.monotonic() - started > QUIET_SECONDS:
                 from tqdm.auto import tqdm
 
-                bar = tqdm(total=steps, initial=done, desc=label, unit="step", leave=False)
+                bar = tqdm(total=total, initial=done, desc=label, unit="step", leave=False)
                 stack.enter_context(bar)
-            yield batch
+            yield item
 
 # %% ../../nbs/sampling/chains.ipynb #9caf669e
 @dataclass(frozen=True)
@@ -88,11 +96,12 @@ def run_chains(
     model: Model, gaussian: Gaussian, method: str, draws: int, thin: int, rng: np.random.Generator
 ) -> Run:
     """Warm up, keep every `thin`-th state, and diagnose the result in the user's units."""
-    kernel, most_chains = SAMPLERS[method]
+    kernel, most_chains, _ = SAMPLERS[method]
     chains, length = layout(draws, most_chains)
     steps = WARMUP + thin * max(length, SHORTEST_CHAIN)
     kept, firsts, step = [], [], -WARMUP
-    for batch in with_progress(kernel(model, gaussian, chains, steps, rng), steps, method):
+    batches = kernel(model, gaussian, chains, steps, rng)
+    for batch in with_progress(batches, steps, method, lambda batch: batch.shape[1]):
         kept.append(batch[:, -step if step < 0 else -step % thin :: thin].copy())
         firsts.append(batch[..., 0].copy())
         step += batch.shape[1]

@@ -6,8 +6,8 @@
 __all__ = ['ANGLES', 'TUNING_STEPS', 'MAX_KICKS', 'Particles', 'leftover_force', 'place', 'travel', 'transition', 'retuned',
            'hamiltonian']
 
-# %% ../../nbs/sampling/hamiltonian.ipynb #2acc3b94
-from collections.abc import Iterator
+# %% ../../nbs/sampling/hamiltonian.ipynb #3050f8e5
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -82,12 +82,23 @@ def retuned(kicks: int, acceptance: float) -> int:
 
 
 def hamiltonian(
-    model: Model, gaussian: Gaussian, chains: int, steps: int, rng: np.random.Generator
+    model: Model,
+    gaussian: Gaussian,
+    chains: int,
+    steps: int,
+    rng: np.random.Generator,
+    before: Callable[[Array], Array] | None = None,
 ) -> Iterator[Array]:
-    """Yield the chains' states, shape (chain, 1, coefficient), `steps` times."""
+    """Yield the chains' states, shape (chain, 1, coefficient), `steps` times.
+
+    `before` is another sampler's move, to be made ahead of each transition.
+    """
     particles = place(model, gaussian, rng.standard_normal((chains, len(gaussian.mean))))
     kicks, chances = 3, []
     for step in range(steps):
+        if before is not None:
+            moved = before(gaussian.from_standard(particles.z))
+            particles = place(model, gaussian, gaussian.to_standard(moved))
         particles, chance = transition(model, gaussian, particles, kicks, rng)
         if step < TUNING_STEPS:
             chances.append(chance.mean())
