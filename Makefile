@@ -29,7 +29,7 @@ export: .venv/tools
 
 # These two variables hold OpenBLAS to an older processor's kernels.
 bench: .venv/tools .venv/peers/ready
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/run.py $(ONLY)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE TQDM_DISABLE=1 $(BIN)/python benchmarks/run.py $(ONLY)
 
 constraints: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 from timing import Timed, once, timed
-from workloads import DRAWS, PRIOR_SD, load
+from workloads import DRAWS, PRIOR_SD, load, load_split
 
 
 def at_best_thread_count(call: Callable[[], Any]) -> Timed:
@@ -91,3 +91,64 @@ def first_posterior() -> None:
     mcmc = MCMC(kernel, num_warmup=500, num_samples=DRAWS, progress_bar=False)
     mcmc.run(jax.random.key(0), *load("500x8"))
     assert np.asarray(mcmc.get_samples()["beta"]).mean(axis=0).any()
+
+
+def polyagamma_draws(b: int, sd: float) -> float:
+    """Seconds for a million draws by polyagamma's exact method."""
+    from polyagamma import random_polyagamma
+
+    rng = np.random.default_rng(0)
+    z = rng.normal(0, sd, 10**6)
+    return timed(lambda: random_polyagamma(b, z, method="devroye", random_state=rng)).seconds
+
+
+def plain_gibbs(workload: str, steps: int) -> Timed:
+    """The usual NumPy loop on polyagamma, started at the mode and with no warm-up counted."""
+    from polyagamma import random_polyagamma
+    from scipy.linalg import lapack
+    from sklearn.linear_model import LogisticRegression
+
+    X, y = load(workload)
+    X = np.column_stack([np.ones(len(X)), X])
+    mode = LogisticRegression(C=PRIOR_SD**2, fit_intercept=False).fit(X, y).coef_[0]
+    pull, precision = X.T @ (y - 0.5), np.eye(len(mode)) / PRIOR_SD**2
+
+    def chain() -> np.ndarray:
+        rng, beta, draws = np.random.default_rng(0), mode, []
+        for _ in range(steps):
+            scaled = X * np.sqrt(random_polyagamma(1, X @ beta, random_state=rng))[:, None]
+            lower = lapack.dpotrf(scaled.T @ scaled + precision, lower=True)[0]
+            beta = lapack.dpotrs(lower, pull + lower @ rng.standard_normal(len(beta)), lower=True)[
+                0
+            ]
+            draws.append(beta)
+        return np.array([draws])
+
+    with threadpool_limits(1):  # its products are too small to gain from more
+        return once(chain)
+
+
+def cross_validated(workload: str) -> Timed:
+    """Time LogisticRegressionCV's fastest setting, and return its held-out probabilities."""
+    from sklearn.linear_model import LogisticRegressionCV
+
+    X, y, new, _ = load_split(workload)
+    common = {"scoring": "neg_log_loss", "l1_ratios": (0,), "use_legacy_attributes": False}
+    models = [LogisticRegressionCV(solver=each, **common) for each in ("lbfgs", "newton-cholesky")]
+    best = min(
+        (at_best_thread_count(partial(m.fit, X, y)) for m in models), key=lambda t: t.seconds
+    )
+    return Timed(best.seconds, best.result.predict_proba(new)[:, 1])
+
+
+def psis_loo(workload: str, draws: np.ndarray) -> Timed:
+    """Time ArviZ's leave-one-out score, with the log likelihood that it needs."""
+    from arviz_stats.base import array_stats
+
+    X, y = load(workload)
+
+    def score() -> float:
+        loglik = -np.logaddexp(0, (1 - 2 * y) * (draws[..., :1] + draws[..., 1:] @ X.T))
+        return array_stats.loo(loglik, chain_axis=0, draw_axis=1)[0].sum()
+
+    return timed(score)

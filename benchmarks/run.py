@@ -3,8 +3,10 @@
 `make bench` runs every section; `make bench ONLY="mle cold"` runs some.
 """
 
+import os
 import subprocess
 import sys
+import tempfile
 import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,8 +17,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
+from sklearn.metrics import log_loss
 from timing import HERE, Timed, ask, once, python_of, timed
-from workloads import PRIOR_SD, load
+from workloads import PRIOR_SD, load, load_split
 
 import blr
 
@@ -128,7 +131,92 @@ def cold() -> Iterator[Row]:
     yield {"blr": ms(us), "NumPyro": f"{ms(them)} ({them / us:.1f}x)"}
 
 
-SECTIONS: list[Callable[[], Iterator[Row]]] = [mle, large, sampling, cold]
+def variates() -> Iterator[Row]:
+    """A million exact PG(b, z) draws on one thread, with z normal."""
+    rng = np.random.default_rng(0)
+    for b, sd in (1, 2), (1, 10), (10, 2):
+        ours = timed(partial(blr.random_polyagamma, b, rng.normal(0, sd, 10**6), rng=rng)).seconds
+        peer = ask("peers.polyagamma_draws", b, sd)
+        yield {
+            "b": str(b),
+            "sd of z": str(sd),
+            "blr": ms(ours),
+            "polyagamma": f"{ms(peer)} ({peer / ours:.1f}x)",
+        }
+
+
+def compiling() -> Iterator[Row]:
+    """The first Pólya-Gamma draw of a process, with numba's import counted."""
+    script = "import blr, timing; print(timing.once(blr.random_polyagamma).seconds)"
+    with tempfile.TemporaryDirectory() as cache:
+        run = partial(
+            subprocess.check_output, cwd=HERE, env=os.environ | {"NUMBA_CACHE_DIR": cache}
+        )
+        first, later = (float(run([sys.executable, "-c", script])) for _ in range(2))
+    yield {"compiling": ms(first), "loading, in a later process": ms(later)}
+
+
+def gibbs() -> Iterator[Row]:
+    """Least bulk ESS per second of `method="gibbs"`, against a NumPy loop on polyagamma."""
+    blr.random_polyagamma()
+    steps = {
+        "500x8": 20_000,
+        "1000x25": 10_000,
+        "1e4x50": 4000,
+        "1e5x20": 1500,
+        "rare events": 20_000,
+    }
+    for name, count in steps.items():
+        ours = ess_per_second(
+            our_runs(load(name), 5 if count > 5000 else 1, method="gibbs", **PRIORS)
+        )
+        peer = ess_per_second([ask("peers.plain_gibbs", name, count)])
+        yield {
+            "workload": name,
+            "NumPy loop": f"{peer:,.0f}",
+            "blr": f"{ours:,.0f} ({ours / peer:.1f}x)",
+        }
+
+
+def tuning() -> Iterator[Row]:
+    """A whole fit with `prior="evidence"`, against LogisticRegressionCV's fastest setting."""
+    for shape in "1e3x20", "1e5x50":
+        X, y, new, truth = load_split(shape)
+        ours = timed(partial(blr.fit, X, y, prior="evidence", rng=0))
+        peer = ask("peers.cross_validated", shape)
+        losses = [log_loss(truth, p) for p in (ours.result.predict_proba(new), peer.result)]
+        yield {
+            "rows x columns": shape,
+            "blr": ms(ours.seconds),
+            "scikit-learn": f"{ms(peer.seconds)} ({peer.seconds / ours.seconds:.1f}x)",
+            "held-out log loss: blr, scikit-learn": f"{losses[0]:.5f}, {losses[1]:.5f}",
+        }
+
+
+def loo() -> Iterator[Row]:
+    """`loo` on 4,000 draws, against arviz-stats on the same draws."""
+    for name in "500x8", "5000x10":
+        post = blr.fit(*load(name), method="metropolis", rng=0)
+        ours, peer = timed(post.loo), ask("peers.psis_loo", name, post.draws)
+        yield {
+            "workload": name,
+            "blr": ms(ours.seconds),
+            "arviz-stats": f"{ms(peer.seconds)} ({peer.seconds / ours.seconds:.1f}x)",
+            "gap in elpd": f"{abs(ours.result.elpd - peer.result):.4f}",
+        }
+
+
+SECTIONS: list[Callable[[], Iterator[Row]]] = [
+    mle,
+    large,
+    sampling,
+    cold,
+    variates,
+    compiling,
+    gibbs,
+    tuning,
+    loo,
+]
 
 
 def main() -> None:

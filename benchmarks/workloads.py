@@ -34,3 +34,10 @@ def load(name: str) -> tuple[np.ndarray, np.ndarray]:
     if unscaled:
         X *= np.geomspace(0.1, 10, d)
     return X, y
+
+
+def load_split(shape: str) -> tuple[np.ndarray, ...]:
+    """Return `"<n>x<d>"` training rows, and 50,000 more that are held out."""
+    n, d = (int(float(size)) for size in shape.split("x"))
+    X, y = simulate(n + 50_000, d)
+    return X[:n], y[:n], X[n:], y[n:]

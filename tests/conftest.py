@@ -1,6 +1,17 @@
+import os
+import tempfile
+
 import numpy as np
 import pytest
 from scipy.special import expit
+
+# A fresh cache, so that no test runs compiled code that is out of date.
+NUMBA_CACHE = tempfile.TemporaryDirectory()
+os.environ["NUMBA_CACHE_DIR"] = NUMBA_CACHE.name
+
+
+def pytest_unconfigure():
+    NUMBA_CACHE.cleanup()
 
 
 @pytest.fixture

@@ -130,7 +130,7 @@ def test_w1_weights_repeat_rows(base):
     close(est.se, [0.134756, 0.157553, 0.160168, 0.148191])
     repeated = X.repeat(w, axis=0), y.repeat(w)
     assert_allclose(est.bic, blr.mle(*repeated).bic)
-    for method in "laplace", "auto", "hamiltonian":
+    for method in "laplace", "ep", "auto", "hamiltonian":
         weighted = blr.fit(X, y, weights=w, method=method, rng=0)
         assert_allclose(weighted.coef, blr.fit(*repeated, method=method, rng=0).coef, rtol=1e-6)
 
@@ -191,12 +191,16 @@ def test_b1_prior_repairs_separation():
     close(laplace.coef, [-0.755838, 4.131820])
     close(laplace.sd, [0.667205, 2.299897])
     assert_moments(blr.fit(*QUASI, **priors, rng=0), [-0.80736, 5.73147], [0.70547, 2.79236])
+    close(laplace.log_evidence, -9.456802)
+    gibbs = blr.fit(*QUASI, **priors, method="gibbs", rng=0)
+    assert_moments(gibbs, [-0.80736, 5.73147], [0.70547, 2.79236])
+    assert abs(gibbs.log_evidence + 9.348355) < 4 * gibbs.diagnostics.log_evidence_error < 0.02
     for intercept_prior in None, blr.Flat(), blr.Normal(0, 5):
         with pytest.raises(blr.SeparationError, match="'x0'.*improper"):
             blr.fit(*QUASI, prior=blr.Flat(), intercept_prior=intercept_prior)
 
 
-@pytest.mark.parametrize("method", ["auto", "metropolis", "hamiltonian"])
+@pytest.mark.parametrize("method", ["auto", "metropolis", "gibbs", "hamiltonian"])
 def test_b3_rare_events(method):
     y = np.arange(10_000) < 3
     post = blr.fit(
@@ -205,11 +209,26 @@ def test_b3_rare_events(method):
     assert_moments(post, -8.25439, 0.61702)
 
 
+def test_b2_tuning(base):
+    options = {"prior": blr.Tuned(blr.Normal(0, 1)), "intercept_prior": blr.Flat()}
+    post = blr.fit(*base, **options, method="laplace")
+    close(post.prior_scales["slopes"] ** -2, 1.60357)  # MacKay's fixed point
+    curve = post.evidence_curve((1.50587 * np.array([0.999, 1, 1.001])) ** -0.5)
+    assert curve["log_evidence"].argmax() == 1
+    for prior in options["prior"], "evidence", "ard":
+        null = blr.fit(
+            [-1, 1] * 10, [0, 0, 1, 1] * 5, prior=prior, intercept_prior=blr.Flat(), rng=0
+        )
+        assert list(null.prior_scales.values()) == [0]
+        assert_allclose([null.coef["x0"], null.sd["x0"]], 0, atol=1e-7)
+        assert "infinite precision" in " ".join(repr(null).split())
+
+
 def test_b4_predictive_integral():
     close(blr.logistic_normal_mean([-10, 2], [2, 100]), [3.30700e-4, 0.507977])
 
 
-@pytest.mark.parametrize("method", ["auto", "laplace", "metropolis", "hamiltonian"])
+@pytest.mark.parametrize("method", ["auto", "laplace", "ep", "metropolis", "gibbs", "hamiltonian"])
 def test_o1_same_draws_on_any_number_of_threads(method):
     X, y = simulate(9000, 3, seed=0, intercept=-7)
     global_state = pickle.dumps(np.random.get_state())

@@ -6,6 +6,8 @@ from reference import FOLDER, cases, frame, numbers, options, r_names
 from truth import assert_moments, assert_quantile, plain_newton, with_ones
 
 import blr
+from blr.assess.loo import psis_loo, total_and_error
+from blr.model.model import plain_model
 from blr.sampling.diagnostics import check_chains
 
 
@@ -18,13 +20,13 @@ def has_normal_prior(case):
     return is_logit(case) and normal and "|" not in case["formula"]
 
 
-def fit(case, **more):
+def fit(case, rng=0, **more):
     loc, scale = case["settings"]["prior"]["loc"], case["settings"]["prior"]["scale"]
     priors = {
         "intercept_prior": blr.Normal(loc[0], scale[0]),
         "prior": blr.Normal(loc[1:], scale[1:]),
     }
-    return blr.fit(case["formula"], frame(case), rng=0, **priors, **options(case), **more)
+    return blr.fit(case["formula"], frame(case), rng=rng, **priors, **options(case), **more)
 
 
 @cases("glm", where=is_logit)
@@ -83,7 +85,7 @@ def test_laplace(case):
 
 
 @cases("posterior", where=has_normal_prior)
-@pytest.mark.parametrize("method", ["auto", "metropolis", "hamiltonian"])
+@pytest.mark.parametrize("method", ["auto", "metropolis", "gibbs", "hamiltonian"])
 def test_posterior(case, method):
     values, post = case["values"], fit(case, method=method)
     assert post.diagnostics.passed
@@ -94,6 +96,48 @@ def test_posterior(case, method):
     spread = np.sqrt(fitted * (1 - fitted))  # no probability varies more than a coin does
     effective = post.diagnostics.ess_bulk or 4000
     assert_array_less(np.abs(fitted - values["fitted_mean"]), 4 * spread / np.sqrt(effective))
+
+
+@cases("posterior", where=has_normal_prior)
+def test_ep(case):
+    values, post = case["values"], fit(case, method="ep")
+    assert_array_less(np.abs(post.coef - values["mean"]) / values["sd"], 0.05)
+    assert_allclose(post.sd, values["sd"], rtol=0.1)
+    assert_allclose(post.log_evidence, values["log_evidence"], atol=0.1)  # an approximation
+
+
+@cases("posterior", where=has_normal_prior)
+def test_evidence(case):
+    values, post = case["values"], fit(case)
+    assert_allclose(post.log_evidence, values["log_evidence"], atol=0.02)
+    error = np.hypot(post.diagnostics.log_evidence_error, values["error"]["log_evidence"])
+    assert_allclose(post.log_evidence, values["log_evidence"], atol=4 * error)
+    stops_short = (
+        case["id"].split("_")[1] in ("endometrial", "spector") or "pima_normal" in case["id"]
+    )
+    own = fit(case, method="laplace").log_evidence
+    assert_allclose(own, values["laplace"]["log_evidence"], atol=1e-3 if stops_short else 1e-5)
+
+
+@cases("posterior", where=has_normal_prior)
+def test_loo(case):
+    values, scores = case["values"], [fit(case, rng=seed).loo() for seed in range(8)]
+    totals = [score.elpd for score in scores]
+    assert abs(totals[0] - values["elpd_loo"]) < 4 * np.std(totals, ddof=1)
+    assert_allclose(scores[0].mcse, np.std(totals, ddof=1), rtol=2)
+    assert np.std(totals, ddof=1) < 3 * scores[0].mcse
+    assert_allclose(scores[0].pointwise, values["elpd_loo_pointwise"], atol=0.02, rtol=0.1)
+
+
+@cases("draws")
+def test_psis_matches_r(case):
+    draws = pd.read_csv(FOLDER / "data" / case["settings"]["draws"]).to_numpy()[:, 1:]
+    data, values = frame(case), case["values"]
+    result = psis_loo(plain_model(data["temp_c"], data["fail"]), draws, np.ones(23))
+    assert_allclose(result.left_out, values["elpd_loo_pointwise"], rtol=1e-9)
+    assert_allclose(result.pareto_k, values["pareto_k"], rtol=1e-7)
+    assert_allclose(total_and_error(result.left_out, np.ones(23))[1], values["elpd_loo_se"])
+    assert_allclose((result.left_in - result.left_out).sum(), values["p_loo"])
 
 
 @cases("draws")

@@ -18,7 +18,7 @@ import blr
 from blr.sampling import chains
 from blr.sampling.diagnostics import check_chains
 
-METHODS = ["auto", "metropolis", "hamiltonian"]
+METHODS = ["auto", "metropolis", "gibbs", "hamiltonian"]
 
 
 @pytest.mark.parametrize(("method", "n"), [*((method, 12) for method in METHODS), ("auto", 1500)])
@@ -40,8 +40,9 @@ def test_simulation_based_calibration(method, n):
     assert (routes.count("laplace") > 270) == (n > 100)
 
 
-@pytest.mark.parametrize("seed", range(36))
+@pytest.mark.parametrize("seed", [*range(36), 382])
 def test_auto_matches_quadrature_on_awkward_problems(seed):
+    # In 382, an outlier puts a wall right at the outer quadrature point of the Gaussian's check.
     problem = awkward(seed)
     exact, post = problem.exact(), problem.fit(rng=seed)
     assert post.diagnostics.passed
