@@ -2,9 +2,13 @@
 
 from blr import datasets
 from blr.api.checking import compare
-from blr.api.estimate import Estimate, mle
+from blr.api.estimate import Estimate
+from blr.api.estimation import FirthEstimate, firth, lr_test, mle
+from blr.api.evaluation import Evaluation, evaluate
 from blr.api.existence import Separation, check_separation
 from blr.api.fitting import fit
+from blr.api.generative import Discriminant, discriminant
+from blr.api.penalised import PenaltyPath, elastic_net
 from blr.api.posterior import Posterior
 from blr.api.variates import random_polyagamma
 from blr.approx.mackay import logistic_normal_mean
@@ -24,12 +28,16 @@ __all__ = [
     "CollinearityError",
     "ConvergenceError",
     "ConvergenceWarning",
+    "Discriminant",
     "Estimate",
+    "Evaluation",
+    "FirthEstimate",
     "Flat",
     "FormulaError",
     "InputError",
     "Loo",
     "Normal",
+    "PenaltyPath",
     "Posterior",
     "Separation",
     "SeparationError",
@@ -38,8 +46,13 @@ __all__ = [
     "check_separation",
     "compare",
     "datasets",
+    "discriminant",
+    "elastic_net",
+    "evaluate",
+    "firth",
     "fit",
     "logistic_normal_mean",
+    "lr_test",
     "mle",
     "random_polyagamma",
 ]

@@ -116,7 +116,10 @@ def simulate_outcomes(model: Model, beta: Array, trials: Any, rng: np.random.Gen
     seed, totals = int(rng.integers(2**63)), np.broadcast_to(trials, n_rows).astype(np.int64)
 
     def block_outcomes(X: Block, rows: slice) -> Any:
-        chance = np.exp(model.family.log_proba(model.eta(beta, X, rows))[:, 1])
-        return np.random.default_rng([seed, rows.start or 0]).binomial(totals[rows], chance).T
+        proba = model.family.proba(model.eta(beta, X, rows))
+        stream = np.random.default_rng([seed, rows.start or 0])
+        if proba.shape[1] == 2:
+            return stream.binomial(totals[rows], proba[:, 1]).T
+        return (proba.cumsum(axis=1)[:, :-1] < stream.random(proba[:, :1].shape)).sum(axis=1).T
 
     return model.design.stack(block_outcomes, width=len(beta)).T

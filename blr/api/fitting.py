@@ -12,7 +12,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from .checking import require_draws
-from .existence import require_proper, require_unique
+from .existence import require_dense_size, require_proper, require_unique
 from .posterior import Posterior, Settings, gaussian_prior
 from .variates import generator
 from ..approx.evidence import tune_scales
@@ -75,10 +75,12 @@ def fit(
     with workers:
         problem = prepare(formula_or_X, data_or_y, **options)
         names = problem.schema.names
-        require_draws(draws, 4, len(names))
+        require_dense_size(problem.model)
+        require_draws(draws, 4, problem.model.n_coef)
         resolved = resolve_prior(problem, prior, intercept_prior)
         if resolved.unheld.any():
-            require_proper(problem.model, names, resolved.unheld)
+            remedy = "Under a flat prior the posterior is improper: use the default, or blr.Normal."
+            require_proper(problem, resolved.unheld, remedy)
         model = require_unique(problem.model, resolved.gaussian, names)
         groups, scales, start = list(resolved.tuned.values()), np.zeros(0), None
         if groups:

@@ -18,7 +18,6 @@ from .display import Report
 from .existence import require_unique
 from .findings import describe_tuning, diagnose
 from .result import Result
-from .training import Training
 from .variates import generator
 from ..approx.evidence import evidence_curve
 from ..assess.loo import Loo
@@ -58,9 +57,6 @@ def gaussian_prior(model: Model) -> GaussianPrior:
 class Posterior(Result):
     """What the data and the prior say about the coefficients, as `blr.fit` returns it.
 
-    Methods that need the fitted rows take `data=` (a frame, or `(X, y)`) and the data keywords,
-    for use after the result has been pickled.
-
     Attributes
     ----------
     method : str
@@ -75,16 +71,17 @@ class Posterior(Result):
 
     def __init__(self, problem: Problem, top: Iterate, route: Route, settings: Settings) -> None:
         schema = problem.schema
-        belief = belief_from(route, schema.coordinates, settings.draws, settings.seed)
-        super().__init__(schema, belief)
-        self.diagnostics = diagnose(route, schema.names)
+        super().__init__(
+            problem, top, belief_from(route, problem.model, settings.draws, settings.seed)
+        )
+        self._width = self._belief.width * schema.family.n_predictors
+        self.diagnostics = diagnose(route, schema.labels)
         self.method = route.tried[-1]
         self.prior_scales = dict(zip(settings.prior.tuned, settings.scales.tolist(), strict=True))
         self.priors = dict(settings.prior.descriptions)
         if self.prior_scales:
             self.priors["tuned slopes"] = describe_tuning(self.prior_scales)
         self._route, self._settings = route, settings
-        self._training = Training(problem, top.beta, top.value)
         self._prior, self._log_constant = (
             gaussian_prior(problem.model),
             problem.outcome.log_constant,
@@ -92,14 +89,14 @@ class Posterior(Result):
         self._log_mass = route.log_mass
 
     @property
-    def sd(self) -> "pd.Series":
+    def sd(self) -> Any:
         """Posterior standard deviations, by term."""
-        return self._series(standard_deviations(self._belief), "sd")
+        return self._by_term(standard_deviations(self._belief), "sd")
 
     @property
-    def median(self) -> "pd.Series":
+    def median(self) -> Any:
         """Posterior medians, by term."""
-        return self._series(self._belief.quantiles(np.array([0.5]))[:, 0], "median")
+        return self._by_term(self._belief.quantiles(np.array([0.5]))[:, 0], "median")
 
     @property
     def draws(self) -> Array:
@@ -108,7 +105,7 @@ class Posterior(Result):
 
     def interval(self, *, level: float = 0.95) -> "pd.DataFrame":
         """Central credible intervals: each holds its coefficient with probability `level`."""
-        return self._interval(level)
+        return self._frame(self._limits(level), ["lower", "upper"])
 
     def summary(self, *, level: float = 0.95) -> "pd.DataFrame":
         """A row per term: mean, sd, interval, chance of being positive, and any chain checks."""
@@ -194,10 +191,10 @@ class Posterior(Result):
                         fitted.widened([prior.slope_rows], [scale]), data, options
                     )
                     route = self._refit(model, settings.draws)
-                belief = belief_from(route, model.design.coordinates, settings.draws, settings.seed)
-            tables[scale] = pd.DataFrame(describe(belief, level), self._schema.names)
+                belief = belief_from(route, model, settings.draws, settings.seed)
+            tables[scale] = pd.DataFrame(describe(belief, level), self._schema.labels)
         table = pd.concat(tables, names=["scale", "term"]).swaplevel()
-        return table.loc[self._schema.names]
+        return table.loc[self._schema.labels]
 
     def posterior_predictive(
         self,
@@ -208,7 +205,7 @@ class Posterior(Result):
         trials: Any = None,
         offset: Any = None,
     ) -> Indices:
-        """Simulate outcomes from the posterior: an array (draws, rows) of successes.
+        """Simulate outcomes from the posterior: successes, or the class's position, (draws, rows).
 
         Without `new`, for one copy of each fitted row. With it, `trials` and `offset` are as
         in the fit if they were column names or single numbers.
@@ -245,6 +242,19 @@ class Posterior(Result):
             require_draws(draws, 1, max(model.design.shape))
             return simulate_outcomes(model, source(draws, random), trials, random)
 
+    def _effect_points(self) -> Array:
+        route, count = self._route, max(self._settings.draws, 1000)
+        if route.runs:
+            return route.runs[-1].draws.reshape(-1, len(route.gaussian.mean))
+        half = route.gaussian.curvature.draw(count // 2, self._rng())  # in opposite pairs
+        return route.gaussian.mean + np.vstack([half, -half])
+
+    def _describe_effects(self, values: Array, points: Array, as_logs: bool) -> dict[str, Array]:
+        values = np.exp(values) if as_logs else values
+        lower, median, upper = np.quantile(values, np.insert(points, 1, 0.5), axis=0)
+        estimate = median if as_logs else values.mean(axis=0)  # a ratio's mean may not exist
+        return {"estimate": estimate, "sd": values.std(axis=0), "lower": lower, "upper": upper}
+
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng([self._settings.seed, 1])
 
@@ -259,7 +269,7 @@ class Posterior(Result):
 
     def _refit(self, model: Model, draws: int) -> Route:
         route = find_posterior(model, find_mode(model), self._settings.method, draws, self._rng())
-        diagnose(route, self._schema.names).warn_if_failed()
+        diagnose(route, self._schema.labels).warn_if_failed()
         return route
 
     def _log_proba(self, X: Block, offset: Array) -> Array:
@@ -280,9 +290,8 @@ class Posterior(Result):
         else:
             method = "A normal distribution: Laplace's approximation at the mode."
         reading = (
-            "One more unit of a term multiplies the odds by its odds ratio. Each interval holds "
-            "the true value with probability 95%, given the model. P(>0) is the chance that the "
-            "term raises the odds."
+            "Each interval holds the true value with probability 95%, given the model. P(>0) is "
+            "the chance that the term raises the odds."
         )
         notes = [
             ("Prior", "; ".join(f"{key}: {text}" for key, text in self.priors.items()) + "."),

@@ -5,13 +5,18 @@
 # %% auto #0
 __all__ = ['Result']
 
-# %% ../../nbs/api/result.ipynb #9a848d18
-from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+# %% ../../nbs/api/result.ipynb #d661f447
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 
 from .display import Report, number, ratio
+from .effects import compute_effects
+from .evaluation import Evaluation
+from .predictor import Predictor
+from .training import Training
 from blr.assess.predictive import (
     Belief,
     by_row,
@@ -19,75 +24,113 @@ from blr.assess.predictive import (
     standard_deviations,
     tail_points,
 )
-from ..inputs.problem import Schema
+from ..errors import InputError, UnsupportedError, listing
+from ..inputs.problem import DataOptions, Problem
 from ..model.arrays import Array
-from ..model.design import Block
+from ..model.threads import workers
+from ..optimize.irls import Iterate
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/api/result.ipynb #30ed1793
-class Result(ABC):
-    """What estimates and posteriors share. It holds no training rows."""
+# %% ../../nbs/api/result.ipynb #d3f8d630
+class Result(Predictor):
+    """What estimates and posteriors share.
 
-    def __init__(self, schema: Schema, belief: Belief) -> None:
-        self._schema, self._belief = schema, belief
+    Methods that need the fitted rows take `data=` (a frame, or `(X, y)`) and the data keywords,
+    for use after the result has been pickled.
+    """
 
-    @property
-    def classes(self) -> list[Any]:
-        """The outcome's labels, baseline first. Coefficients are for the odds of the second."""
-        return list(self._schema.classes)
-
-    @property
-    def nobs(self) -> float:
-        """Rows used, counting each as often as its weight."""
-        return self._schema.nobs
+    def __init__(self, problem: Problem, top: Iterate, belief: Belief) -> None:
+        super().__init__(problem.schema)
+        self._belief, self._training = belief, Training(problem, top.beta, top.value)
 
     @property
-    def n_dropped(self) -> int:
-        """Rows left out by `missing="drop"`."""
-        return self._schema.n_dropped
-
-    @property
-    def coef(self) -> "pd.Series":
-        """The posterior mean or the estimate, by term."""
-        return self._series(self._belief.mean, "coef")
+    def coef(self) -> Any:
+        """The posterior mean or the estimate: a Series by term, or a row for each class."""
+        return self._by_term(self._belief.mean, "coef")
 
     @property
     def cov(self) -> "pd.DataFrame":
         """The coefficients' covariance."""
         root = self._belief.root
-        return self._frame(root.T @ root, self._schema.names)
+        return self._frame(root.T @ root, self._index())
 
-    def odds_ratios(self, *, level: float = 0.95) -> "pd.DataFrame":
-        """Factor by which one unit of each term multiplies the odds, with its interval.
+    def odds_ratios(
+        self, steps: Mapping[str, float] | None = None, *, level: float = 0.95
+    ) -> "pd.DataFrame":
+        """Factor by which each term multiplies the odds, for one unit or for its entry in `steps`.
 
-        These are exponentiated quantiles: the median and the interval's ends. The
-        intercept's row is not a ratio but the odds when every other term is zero.
+        These are the exponentiated median or estimate, and the interval's ends. The intercept's
+        row is not a ratio but the odds when every other term is zero.
         """
+        names, link = self._schema.names, self._schema.options["link"]
+        if link != "logit":
+            raise UnsupportedError(f"With link={link!r} there are no odds ratios. Use effects().")
+        sizes = dict.fromkeys(names, 1.0) | dict(steps or {})
+        if len(sizes) > len(names) or not np.isfinite(list(sizes.values())).all():
+            raise InputError(f"steps must give finite numbers for some of {listing(names, 20)}.")
+        scale = np.resize(list(sizes.values()), len(self._schema.labels))[:, None]
+        limits = np.sort(scale * self._limits(level), axis=1)
         with np.errstate(over="ignore"):
-            ratios = np.exp(self._belief.quantiles(np.r_[0.5, tail_points(level)]))
+            ratios = np.exp(
+                np.column_stack([scale * self._belief.quantiles(np.array([0.5])), limits])
+            )
         return self._frame(ratios, ["odds_ratio", "lower", "upper"])
 
-    def predict_log_proba(self, new: Any, *, offset: Any = None) -> Array:
-        """Logarithm of `predict_proba`, finite even where the probability underflows."""
-        return by_row(self._log_proba, *self._schema.read_new(new, offset), self._belief.width)
-
-    def predict_proba(self, new: Any, *, offset: Any = None) -> Array:
-        """Probability of each class: a row for each row of `new`, and a column for each class.
+    def effects(
+        self,
+        variables: Any = None,
+        *,
+        scale: Literal["difference", "ratio"] = "difference",
+        level: float = 0.95,
+        data: Any = None,
+        **options: Unpack[DataOptions],
+    ) -> "pd.DataFrame":
+        """Average, over the fitted rows, what changing a predictor does to the probability.
 
         Parameters
         ----------
-        new : frame, dict or array
-            The predictors. Named columns are matched by name.
-        offset : array_like, number or column name, optional
-            Needed if the fit's offset was not a column's name.
+        variables : name, list or dict, optional
+            Columns of the data; all by default. A category or a two-valued column is compared
+            with its baseline, and any other gives the slope per unit. A dict may ask for a
+            step, `{"age": 10}`, for two values, `{"dose": (0, 5)}`, or for `"slope"`.
+        scale : {"difference", "ratio"}
+            Risk differences, or risk ratios.
+
+        Returns
+        -------
+        DataFrame
+            `estimate`, its `sd` or `se`, `lower` and `upper`, by variable and contrast.
         """
-        return np.exp(self.predict_log_proba(new, offset=offset))
+        import pandas as pd
+
+        if scale not in ("difference", "ratio"):
+            raise InputError(f"scale must be 'difference' or 'ratio', not {scale!r}.")
+        points, is_ratio = tail_points(level), scale == "ratio"
+        with workers:
+            problem = self._training.problem(data, **options)
+            keys, values = compute_effects(problem, variables, self._effect_points(), is_ratio)
+        names = ["variable", "contrast", "class"][: len(keys[0])]
+        return pd.DataFrame(
+            self._describe_effects(values, points, is_ratio),
+            pd.MultiIndex.from_tuples(keys, names=names),
+        )
 
     def predict_interval(self, new: Any, *, level: float = 0.95, offset: Any = None) -> Array:
-        """Lower and upper limits for each row's probability of the second class."""
+        """Lower and upper limits for each row's probability of the second class, shape (rows, 2).
+
+        With more than two classes there is a pair for each: shape (rows, classes, 2).
+        """
         return probability_interval(self._belief, *self._schema.read_new(new, offset), level)
+
+    def evaluate(self, data: Any = None, **options: Unpack[DataOptions]) -> Evaluation:
+        """Score the predictions for held-out rows, or by default for the fitted ones."""
+        if data is not None:
+            return super().evaluate(data, **options)
+        model = self._training.problem().model
+        log_proba = by_row(self._log_proba, model.design, model.offset, self._width)
+        return Evaluation(model.counts, log_proba, self.classes, fitted=True)
 
     def __repr__(self) -> str:
         return self._report().text()
@@ -96,48 +139,63 @@ class Result(ABC):
         return self._report().html()
 
     @abstractmethod
-    def _log_proba(self, X: Block, offset: Array) -> Array:
-        """Log probabilities for a block of working columns."""
+    def _effect_points(self) -> Array:
+        """Working coefficients at which to compute a quantity, to find its uncertainty."""
+
+    @abstractmethod
+    def _describe_effects(self, values: Array, points: Array, as_logs: bool) -> dict[str, Array]:
+        """Summarise quantities computed at those points. Ratios come as their logs."""
 
     @abstractmethod
     def _report(self) -> Report:
         """Describe the result."""
 
-    def _series(self, values: Array, name: str) -> "pd.Series":
-        import pandas as pd
-
-        return pd.Series(values, self._schema.names, name=name, copy=True)
-
-    def _frame(self, values: Array, columns: list[str]) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(values, self._schema.names, columns, copy=True)
-
-    def _interval(self, level: float) -> "pd.DataFrame":
-        return self._frame(self._belief.quantiles(tail_points(level)), ["lower", "upper"])
+    def _limits(self, level: float) -> Array:
+        """The default interval for each coefficient."""
+        return self._belief.quantiles(tail_points(level))
 
     def _report_with(
         self, kind: str, header: list[str], last_column: list[str], notes: list[tuple[str, str]]
     ) -> Report:
         """Lay out the table that both kinds of result show, with their own headings and notes."""
-        schema, belief = self._schema, self._belief
-        limits, ratios = belief.quantiles(tail_points(0.95)), self.odds_ratios().to_numpy()
-        columns = [
-            schema.names,
-            [number(value) for value in belief.mean],
-            [number(value) for value in standard_deviations(belief)],
-            [f"{number(lower)} to {number(upper)}" for lower, upper in limits],
-            ["{} ({} to {})".format(*map(ratio, row)) for row in ratios],
-            last_column,
+        schema, belief, link = self._schema, self._belief, self._schema.options["link"]
+        columns = {
+            "": schema.labels,
+            header[0]: [number(value) for value in belief.mean],
+            header[1]: [number(value) for value in standard_deviations(belief)],
+            "95% interval": [
+                f"{number(low)} to {number(high)}" for low, high in self._limits(0.95)
+            ],
+        }
+        reading = f"The {link} link has no odds ratios: effects() gives changes in probability."
+        if link == "logit":
+            reading = "One more unit of a term multiplies the odds by its odds ratio."
+            ratios = [
+                "{} ({} to {})".format(*map(ratio, row)) for row in self.odds_ratios().to_numpy()
+            ]
+            if schema.coordinates.intercept:
+                ratios[:: len(schema.names)] = [""] * (len(schema.classes) - 1)
+            columns["odds ratio (95%)"] = ratios
+        columns[header[2]] = last_column
+
+        tallies = [
+            f"{total:,.10g} with {label}"
+            for label, total in zip(schema.classes, schema.class_totals, strict=True)
         ]
-        rows = [list(row) for row in zip(*columns, strict=True)]
-        if schema.coordinates.intercept:
-            rows[0][4] = ""
-        (baseline, event), (failures, successes) = schema.classes, schema.class_totals
-        data = f"{successes:,.10g} with {schema.outcome} = {event}"
-        data += f" and {failures:,.10g} with {baseline}."
+        data = f"{schema.outcome}: {', '.join(tallies)}."
         if schema.n_dropped:
             data += f" {schema.n_dropped:,} incomplete row(s) were left out."
-        title = f"{kind} for the log odds of {schema.outcome} = {event}"
-        header = ["", *header[:2], "95% interval", "odds ratio (95%)", header[2]]
-        return Report(title, header, rows, [("Data", data), *notes])
+        event = (
+            f"= {schema.classes[1]}" if len(schema.classes) == 2 else f"against {schema.classes[0]}"
+        )
+        title = (
+            f"{kind} for the {'log odds' if link == 'logit' else link} of {schema.outcome} {event}"
+        )
+        *others, (_, advice) = notes
+        rows = [list(row) for row in zip(*columns.values(), strict=True)]
+        return Report(
+            title,
+            list(columns),
+            rows,
+            [("Data", data), *others, ("Reading", f"{reading} {advice}")],
+        )

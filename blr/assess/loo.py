@@ -17,7 +17,7 @@ from ..errors import SeparationError
 from ..model.arrays import Array, Indices
 from ..model.design import Block
 from ..model.model import Model
-from ..optimize.irls import find_mode
+from ..optimize.irls import SHORT_STEP, find_mode
 from ..sampling.auto import find_posterior
 
 # %% ../../nbs/assess/leave_one_out.ipynb #857c1443
@@ -97,7 +97,7 @@ def refit_without(
     counts[:, row] *= max(1 - 1 / copies[row], 0.0)
     rest = replace(model, counts=counts)
     top = find_mode(rest)
-    if top.reach > 0.5:
+    if top.reach > SHORT_STEP:
         raise SeparationError(
             "Without one of its rows the data are separated, so under a flat prior that row "
             "cannot be predicted. Use the default prior, or blr.Normal."

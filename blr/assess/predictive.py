@@ -13,14 +13,19 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
-from scipy.special import expit, logsumexp, ndtr, ndtri
+from scipy.special import logsumexp, ndtr, ndtri
 
+from ..approx.ep import tilted_moments
 from ..approx.mackay import log_predictive
+from ..approx.softmax_averages import softmax_log_predictive
 from ..errors import InputError
 from ..model.arrays import Array
-from ..model.curvature import Gaussian
+from ..model.curvature import project
 from ..model.design import Block, Coordinates, Design
-from ..model.likelihood import log_sigmoid, sigmoid_pair
+from ..model.likelihood import Family, Logit
+from ..model.links import Probit
+from ..model.model import Model
+from ..model.softmax import Softmax
 from ..model.threads import workers
 from ..sampling.auto import Route
 from ..sampling.chains import layout
@@ -55,8 +60,8 @@ class Belief(Protocol):
     def quantiles(self, probabilities: Array) -> Array:
         """Quantiles of the user's coefficients."""
 
-    def eta_quantiles(self, X: Block, offset: Array, probabilities: Array) -> Array:
-        """Quantiles of the linear predictor, for a block of working columns."""
+    def proba_quantiles(self, X: Block, offset: Array, probabilities: Array) -> Array:
+        """Quantiles of each class's probability, shape (rows, classes, probabilities)."""
 
     def chance_positive(self) -> Array:
         """Probability that each of the user's coefficients is above zero."""
@@ -74,38 +79,51 @@ def standard_deviations(belief: Belief) -> Array:
 class NormalBelief:
     """A Gaussian. Everything has a closed form, and draws are made only if asked for."""
 
-    gaussian: Gaussian
+    centre: Array  # the mean and a root of the covariance, for the working coefficients
+    spread: Array
     coordinates: Coordinates
-    layout: tuple[int, int] = (0, 0)  # chains, and draws in each
+    family: Family
+    layout: tuple[int, int] = (4, 1000)  # chains, and draws in each
     seed: int = 0
-    width: int = 16
+
+    @property
+    def width(self) -> int:
+        """Quadrature points for each row."""
+        return 16 if self.family.n_predictors == 1 else 512 * self.family.n_predictors
 
     @cached_property
     def mean(self) -> Array:
         """Mean of the user's coefficients."""
-        return self.coordinates.to_user(self.gaussian.mean)
+        return self.coordinates.to_user(self.centre)
 
     @cached_property
     def root(self) -> Array:
         """A matrix whose `root.T @ root` is their covariance."""
-        return self.coordinates.to_user(self.gaussian.curvature.root)
+        return self.coordinates.to_user(self.spread)
 
     @cached_property
+    def _sampled(self) -> "SampledBelief":
+        noise = np.random.default_rng(self.seed).standard_normal((*self.layout, len(self.spread)))
+        with workers:
+            return SampledBelief(self.centre + noise @ self.spread, self.coordinates, self.family)
+
+    @property
     def draws(self) -> Array:
         """Independent draws, the same ones every time."""
-        count, rng = self.layout[0] * self.layout[1], np.random.default_rng(self.seed)
-        with workers:
-            working = self.gaussian.draw(count, rng)
-            return self.coordinates.to_user(working).reshape(*self.layout, -1)
+        return self._sampled.draws
 
     def quantiles(self, probabilities: Array) -> Array:
         """Quantiles of the user's coefficients."""
         return self.mean[:, None] + np.outer(standard_deviations(self), ndtri(probabilities))
 
-    def eta_quantiles(self, X: Block, offset: Array, probabilities: Array) -> Array:
-        """Quantiles of the linear predictor."""
-        mean, sd = self.gaussian.project(X)
-        return (mean + offset)[:, None] + np.outer(sd, ndtri(probabilities))
+    def proba_quantiles(self, X: Block, offset: Array, probabilities: Array) -> Array:
+        """With two classes, a probability rises or falls with `eta`, and takes its quantiles."""
+        if self.family.n_predictors > 1:
+            return self._sampled.proba_quantiles(X, offset, probabilities)
+        mean, sd = project(X, self.centre, self.spread)
+        steps = np.multiply.outer(sd, np.outer([-1, 1], ndtri(probabilities)))
+        both = self.family.proba(((mean + offset)[:, None, None] + steps)[:, :, None])
+        return both[:, [0, 1], [0, 1]]
 
     def chance_positive(self) -> Array:
         """Probability that each of the user's coefficients is above zero."""
@@ -113,18 +131,25 @@ class NormalBelief:
 
     def log_proba(self, X: Block, offset: Array) -> Array:
         """Log of each class's average probability."""
-        mean, sd = self.gaussian.project(X)
-        return log_predictive(mean + offset, sd)
+        if isinstance(self.family, Softmax):
+            return softmax_log_predictive(self.family, X, self.centre, self.spread)
+        mean, sd = project(X, self.centre, self.spread)
+        mean = mean + offset
+        if isinstance(self.family, Logit):
+            return log_predictive(mean, sd)
+        if isinstance(self.family, Probit):
+            return self.family.log_proba((mean / np.hypot(1, sd))[None]).T
+        logs = np.column_stack(
+            [tilted_moments(self.family, label, np.ones_like(sd), mean, sd)[0] for label in (0, 1)]
+        )
+        return logs - np.logaddexp(*logs.T)[:, None]
 
 # %% ../../nbs/assess/predictive.ipynb #29fd6eae
 def row_quantiles(samples: Array, probabilities: Array) -> Array:
     """Quantiles of each row. One vectorised sort is several times faster than `np.quantile`."""
-    ordered = np.sort(samples, axis=1)
-    position = probabilities * (samples.shape[1] - 1)
-    below, above = (
-        ordered[:, np.floor(position).astype(int)],
-        ordered[:, np.ceil(position).astype(int)],
-    )
+    ordered = np.sort(samples, axis=-1)
+    position = probabilities * (samples.shape[-1] - 1)
+    below, above = (ordered[..., rounded(position).astype(int)] for rounded in (np.floor, np.ceil))
     return below + (position % 1) * (above - below)
 
 
@@ -134,6 +159,7 @@ class SampledBelief:
 
     working: Array
     coordinates: Coordinates
+    family: Family
 
     @property
     def width(self) -> int:
@@ -164,31 +190,43 @@ class SampledBelief:
         return (self.draws > 0).mean(axis=(0, 1))
 
     def _eta(self, X: Block, offset: Array) -> Array:
-        eta = X.dense() @ self.working.reshape(self.width, -1).T
-        eta += offset[:, None]
+        """Shape (rows, predictors, draws): a family does not mind what its last axis is."""
+        eta = (X.dense() @ self._by_column).reshape(X.shape[0], -1, self.width)
+        eta += offset[:, None, None]
         return eta
 
-    def eta_quantiles(self, X: Block, offset: Array, probabilities: Array) -> Array:
-        """Quantiles of the linear predictor."""
-        return row_quantiles(self._eta(X, offset), probabilities)
+    @cached_property
+    def _by_column(self) -> Array:
+        by_predictor = self.working.reshape(self.width, self.family.n_predictors, -1)
+        return by_predictor.T.reshape(by_predictor.shape[2], -1)
+
+    def proba_quantiles(self, X: Block, offset: Array, probabilities: Array) -> Array:
+        """Quantiles of each class's probability."""
+        eta = self._eta(X, offset)
+        if self.family.n_predictors > 1:
+            return row_quantiles(self.family.proba(eta), probabilities)
+        limits = row_quantiles(eta, np.r_[1 - probabilities, probabilities])
+        return self.family.proba(limits).reshape(len(eta), 4, -1)[:, [0, 3]]
 
     def log_proba(self, X: Block, offset: Array) -> Array:
         """Log of each class's average probability."""
         eta = self._eta(X, offset)
-        averages = np.column_stack([each.mean(axis=1) for each in sigmoid_pair(eta)])
+        averages = self.family.proba(eta).mean(axis=-1)
         result = np.log(np.clip(averages, 1e-280, 1.0))
-        for column, sign in enumerate((-1, 1)):  # what would underflow is averaged as logs
-            tiny = averages[:, column] < 1e-280
-            if tiny.any():
-                result[tiny, column] = logsumexp(log_sigmoid(sign * eta[tiny]), 1, 1 / self.width)
+        tiny = averages.min(axis=1) < 1e-280  # what would underflow is averaged as logs
+        if tiny.any():
+            result[tiny] = logsumexp(self.family.log_proba(eta[tiny]), axis=-1, b=1 / self.width)
         return result
 
-# %% ../../nbs/assess/predictive.ipynb #766e0a82
-def belief_from(route: Route, coordinates: Coordinates, draws: int, seed: int) -> Belief:
+# %% ../../nbs/assess/predictive.ipynb #24844f87
+def belief_from(route: Route, model: Model, draws: int, seed: int) -> Belief:
     """Return the belief that a route ended in."""
+    coordinates, gaussian = model.design.coordinates, route.gaussian
     if route.runs:
-        return SampledBelief(route.runs[-1].draws, coordinates)
-    return NormalBelief(route.gaussian, coordinates, layout(draws), seed)
+        return SampledBelief(route.runs[-1].draws, coordinates, model.family)
+    return NormalBelief(
+        gaussian.mean, gaussian.curvature.root, coordinates, model.family, layout(draws), seed
+    )
 
 
 def describe(belief: Belief, level: float) -> dict[str, Array]:
@@ -202,9 +240,9 @@ def describe(belief: Belief, level: float) -> dict[str, Array]:
 def by_row(
     function: Callable[[Block, Array], Array], design: Design, offset: Array | None, width: int
 ) -> Array:
-    """Stack the two columns of `function(X, offset)` over a design, a block at a time."""
-    if design.shape[0] == 0:
-        return np.zeros((0, 2))
+    """Stack `function(X, offset)` over a design, a block at a time."""
+    if design.shape[0] == 0:  # one imaginary row shows the shape
+        return function(Block(np.zeros((1, design.shape[1]))), np.zeros(1))[:0]
     shift = np.zeros(design.shape[0]) if offset is None else offset
     with workers:
         return design.stack(lambda X, rows: function(X, shift[rows]), width)
@@ -213,8 +251,9 @@ def by_row(
 def probability_interval(
     belief: Belief, design: Design, offset: Array | None, level: float
 ) -> Array:
-    """Central interval for each row's probability of success."""
+    """Central interval for each class's probability, or only the second's if there are two."""
     points = tail_points(level)
-    return expit(
-        by_row(lambda X, o: belief.eta_quantiles(X, o, points), design, offset, belief.width)
+    limits = by_row(
+        lambda X, shift: belief.proba_quantiles(X, shift, points), design, offset, belief.width
     )
+    return limits[:, 1] if limits.shape[1] == 2 else limits

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SLOPE_SCALE', 'INTERCEPT_SCALE', 'Monomial', 'Spread', 'column_spread', 'multiplicands', 'as_products',
-           'centred_forms', 'standard_effects', 'default_rows']
+           'centred_forms', 'standard_effects', 'contrast_whitener', 'default_rows']
 
 # %% ../../nbs/inputs/default_prior.ipynb #c495a938
 from collections import defaultdict
@@ -19,8 +19,8 @@ from ..errors import InputError
 from .encoder import Encoder, Part
 from .expressions import Expression
 from .problem import Problem
-from ..model.arrays import Array, Mask, Matrix
-from ..model.design import Block, Coordinates, Design, Sums, as_dense
+from ..model.arrays import Array, Indices, Mask, Matrix
+from ..model.design import as_dense, column_moments
 
 # %% ../../nbs/inputs/default_prior.ipynb #7834bcb2
 SLOPE_SCALE = 2.5
@@ -36,20 +36,18 @@ class Spread(NamedTuple):
 
 def column_spread(values: Matrix, weights: Array, names: list[str]) -> Spread:
     """Measure columns in one pass. A unit is a two-valued column's range, or else two sd."""
-    anchor = as_dense(values[[int(weights.argmax())]])[0].astype(float)
-    shares = weights / weights.sum()
-
-    def block_moments(X: Block, rows: slice) -> Sums:
-        gaps = X.values - anchor
-        return tuple(shares[rows] @ power for power in (1.0 * (gaps != 0), gaps, np.square(gaps)))
-
-    away, first, second = Design(values, Coordinates(intercept=False)).sum(block_moments)
-    for index in np.flatnonzero((away > 0) & (second < 1e-200)):
-        raise InputError(f"{names[index]!r} varies by less than 1e-100. Change its units.")
-    # Cauchy-Schwarz is an equality just when all rows away from the anchor are equally far from it.
-    two_valued = (away > 0) & (first**2 >= (1 - 1e-12) * away * second)
+    anchor, first, second = column_moments(values, weights / weights.sum())
     unit = 2 * np.sqrt(np.maximum(second - first**2, 0.0))
-    unit[two_valued] = np.abs(first[two_valued]) / away[two_valued]
+    sample = np.sort(as_dense(values[:: max(1, values.shape[0] // 31)]), axis=0)
+    distinct = 1 + (sample[1:] != sample[:-1]).sum(axis=0)
+    suspects = np.flatnonzero((distinct <= 2) | (unit < 1e-100))
+    for batch in np.array_split(suspects, 1 + len(suspects) * values.shape[0] // 2**22):
+        columns = as_dense(values[:, batch]).astype(float)
+        low, high = columns.min(axis=0), columns.max(axis=0)
+        two_valued = ((columns == low) | (columns == high)).all(axis=0)
+        unit[batch[two_valued]] = (high - low)[two_valued]
+        for index in batch[(high > low) & (unit[batch] < 1e-100)]:
+            raise InputError(f"{names[index]!r} varies by less than 1e-100. Change its units.")
     return Spread(anchor + first, np.where(unit > 1e-15 * np.abs(anchor), unit, 0.0))
 
 # %% ../../nbs/inputs/default_prior.ipynb #c21fa748
@@ -138,11 +136,17 @@ def standard_effects(problem: Problem) -> tuple[Array, list[Monomial]]:
         matrix[position[()]] = means
     return matrix, effects
 
-# %% ../../nbs/inputs/default_prior.ipynb #e4b6540d
+# %% ../../nbs/inputs/default_prior.ipynb #eed8fd61
+def contrast_whitener(levels: Indices) -> Array:
+    """Return the matrix that makes contrasts independent. Each row of `levels` says which it is."""
+    correlation = 0.5 ** (levels[:, None] != levels).sum(axis=-1)
+    return solve_triangular(np.linalg.cholesky(correlation), np.eye(len(levels)), lower=True)
+
+
 def default_rows(problem: Problem, wanted: Mask) -> Array:
     """Return the default prior for the `wanted` coefficients, as rows of a `GaussianPrior`."""
     if not wanted.any():
-        return np.zeros((0, len(wanted)))
+        return np.zeros((0, problem.model.n_coef))
     matrix, effects = standard_effects(problem)
     variables = problem.schema.encoder.variables
     siblings = defaultdict(list)  # effects that differ only in which levels they compare
@@ -152,8 +156,8 @@ def default_rows(problem: Problem, wanted: Mask) -> Array:
     for members in siblings.values():
         if len(members) > 1:
             levels = np.array([[level for _, level in effects[index]] for index in members])
-            correlation = 0.5 ** (levels[:, None] != levels).sum(axis=-1)
-            lower = np.linalg.cholesky(correlation)
-            matrix[members] = solve_triangular(lower, matrix[members], lower=True)
+            matrix[members] = contrast_whitener(levels) @ matrix[members]
     scales = np.array([SLOPE_SCALE if effect else INTERCEPT_SCALE for effect in effects])
-    return matrix[wanted] / scales[wanted, None]
+    classes = np.arange(problem.model.family.n_predictors)[:, None]  # contrasts, as for a factor
+    rows = matrix[wanted] / scales[wanted, None]
+    return rows if len(classes) == 1 else np.kron(contrast_whitener(classes), rows)

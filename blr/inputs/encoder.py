@@ -9,6 +9,7 @@ __all__ = ['Part', 'Values', 'MAX_COLUMNS', 'MAX_BUILT_VALUES', 'Variable', 'Fea
 # %% ../../nbs/inputs/encoder.ipynb #bccb3afd
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
@@ -98,9 +99,8 @@ def coded(name: str, variable: Variable, result: Any, row_numbers: Any) -> Array
 class Encoder:
     """Everything learnt at the fit about turning data into columns. It holds no rows."""
 
-    variables: dict[str, Variable]
-    features: list[Feature]
-    from_matrix: bool = False  # the features are the user's own columns, so positions will do
+    names: list[str]  # of the columns, without the intercept
+    structure: tuple[dict[str, Variable], list[Feature]] | None = None  # None for a plain matrix
     has_names: bool = True  # False when the names x0, x1, ... are ours
     text_sources: frozenset[str] = frozenset()
     states: dict[str, Any] = field(default_factory=dict)
@@ -108,16 +108,27 @@ class Encoder:
     @classmethod
     def for_matrix(cls, n_columns: int, names: Iterable[str] | None = None) -> "Encoder":
         """Describe a matrix that is used as it stands."""
-        require_size(0, n_columns, "X")
         labels = [f"x{index}" for index in range(n_columns)] if names is None else list(names)
-        variables = {name: Variable(column_expression(name)) for name in labels}
-        features = [Feature(name, name, ((name, 0),)) for name in labels]
-        return cls(variables, features, from_matrix=True, has_names=names is not None)
+        return cls(labels, has_names=names is not None)
 
     @property
-    def names(self) -> list[str]:
-        """Names of the columns, without the intercept."""
-        return [feature.name for feature in self.features]
+    def from_matrix(self) -> bool:
+        """Whether the columns are the user's own, so that new ones may be given by position."""
+        return self.structure is None
+
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        """What the columns are made from, by name."""
+        if self.structure is not None:
+            return self.structure[0]
+        return {name: Variable(column_expression(name)) for name in self.names}
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        """How each column is made."""
+        if self.structure is not None:
+            return self.structure[1]
+        return [Feature(name, name, ((name, 0),)) for name in self.names]
 
     @property
     def sources(self) -> list[str]:
@@ -135,7 +146,7 @@ class Encoder:
 
     def build(self, values: Values, row_numbers: Any) -> Array:
         """Build the design's columns."""
-        require_size(len(row_numbers), len(self.features), "The model")
+        require_size(len(row_numbers), len(self.names), "The model")
         with np.errstate(over="ignore", invalid="ignore"):
             X = self.multiply(
                 [feature.parts for feature in self.features], values, len(row_numbers)
@@ -161,9 +172,9 @@ class Encoder:
         if table is not None:
             new = np.column_stack([table.source[key] for key in table.keys.values()])
         X = read_matrix(new, "The new data")
-        if X.shape[1] != len(self.features):
+        if X.shape[1] != len(self.names):
             raise InputError(
-                f"The new data has {X.shape[1]} column(s), but the fit had {len(self.features)}. "
+                f"The new data has {X.shape[1]} column(s), but the fit had {len(self.names)}. "
                 "Write a single row as [[...]]."
             )
         complete_matrix_rows(X, self.names, "the new data", remedy)
@@ -173,7 +184,7 @@ class Encoder:
         columns = {name: table.column(name) for name in self.sources or list(table.keys)[:1]}
         n_rows = len(next(iter(columns.values()), ()))
         if not self.sources or not n_rows:
-            return np.zeros((n_rows, len(self.features)))
+            return np.zeros((n_rows, len(self.names)))
         labelled = {f"Column {name!r}": column for name, column in columns.items()}
         complete_rows(labelled, n_rows, "the new data", remedy)
         for name, column in columns.items():
@@ -182,11 +193,17 @@ class Encoder:
                 raise InputError(
                     f"Column {name!r} held {was} at the fit, but holds {now} now. Convert it back."
                 )
-        rows, values = range(n_rows), {}
-        for name, variable in self.variables.items():
-            result = evaluate(variable.expression, columns, self.states, rows)
-            values[name] = coded(name, variable, result, rows)
-        return self.build(values, rows)
+        return self.build(self.values(columns, self.variables, range(n_rows)), range(n_rows))
+
+    def values(
+        self, columns: Mapping[str, Column], names: Iterable[str], row_numbers: Any
+    ) -> Values:
+        """Evaluate some variables on checked columns."""
+        values = {}
+        for name in names:
+            result = evaluate(self.variables[name].expression, columns, self.states, row_numbers)
+            values[name] = coded(name, self.variables[name], result, row_numbers)
+        return values
 
 # %% ../../nbs/inputs/encoder.ipynb #c7986f7f
 def learn_levels(name: str, expression: Expression, labels: Labels, row_numbers: Any) -> Variable:
@@ -242,4 +259,5 @@ def learn_encoder(
                 features.append(Feature(":".join(labels), label, parts))
     read = sources_of(variable.expression for variable in variables.values())
     text = frozenset(name for name in read if holds_text(columns[name]))
-    return Encoder(variables, features, text_sources=text, states=states), values
+    structure = variables, features
+    return Encoder([each.name for each in features], structure, True, text, states), values

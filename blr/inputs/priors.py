@@ -204,13 +204,15 @@ def resolve_prior(problem: Problem, prior: Any, intercept_prior: Any) -> Resolve
     by_default, flat = np.ones(len(names), bool), np.zeros(len(names), bool)
     prior = SHORTHANDS.get(prior, prior) if isinstance(prior, str) else prior
     tuning, prior = (prior, prior.prior) if isinstance(prior, Tuned) else (None, prior)
+    copies = problem.model.family.n_predictors  # a prior applies to each class in turn
     rows, targets, owners, descriptions = [], [], [], {}
     for key, (choice, members) in assign(problem, prior, intercept_prior).items():
         part = choice.on([names[index] for index in members])
-        rows.append(np.zeros((len(part.rows), len(names))))
-        rows[-1][:, members] = part.rows
-        targets.append(part.target)
-        owners += members[: len(part.rows)]
+        placed = np.zeros((len(part.rows), len(names)))
+        placed[:, members] = part.rows
+        rows.append(placed if copies == 1 else np.kron(np.eye(copies), placed))
+        targets.append(np.tile(part.target, copies))
+        owners += members[: len(part.rows)] * copies
         by_default[members], flat[members] = False, isinstance(choice, Flat)
         descriptions[key] = repr(choice)
     if by_default[first:].any():
@@ -222,7 +224,7 @@ def resolve_prior(problem: Problem, prior: Any, intercept_prior: Any) -> Resolve
     rows.append(default_rows(problem, by_default))
     targets.append(np.zeros(len(rows[-1])))
     by_term, terms = defaultdict(list), problem.schema.terms
-    for row, owner in enumerate([*owners, *np.flatnonzero(by_default)]):
+    for row, owner in enumerate([*owners, *np.tile(np.flatnonzero(by_default), copies)]):
         if owner >= first:
             by_term[terms[owner]].append(row)
     term_rows = {term: np.array(members) for term, members in by_term.items()}

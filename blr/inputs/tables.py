@@ -54,7 +54,9 @@ class Table:
                 raise InputError("The frame is lazy: call .collect() on it first.")
             if not nw.dependencies.is_into_dataframe(data):
                 return None
-            if not nw.dependencies.is_pandas_dataframe(data):
+            if nw.dependencies.is_pandas_dataframe(data):
+                data = data.copy(deep=False)  # so that sorting it later does not reorder ours
+            else:
                 data = nw.from_native(data, eager_only=True).to_dict()
         keys = {str(key): key for key in data}
         repeated = [name for name, n in Counter(map(str, data)).items() if n > 1]
@@ -85,7 +87,7 @@ class Table:
 def read_matrix(data: Any, name: str) -> Matrix:
     """Read an array, nested list or sparse matrix as rows by columns of real numbers."""
     if is_sparse(data):
-        values = data.reshape(data.shape[0], -1).tocsr()
+        values = sys.modules["scipy.sparse"].csr_array(data.reshape(data.shape[0], -1))
     else:
         try:
             values = (

@@ -34,10 +34,18 @@ class Family(Protocol):
     vectors at once. `counts` has shape (classes, rows): how often each class was seen.
     """
 
-    n_predictors: int
+    @property
+    def n_predictors(self) -> int:
+        """Linear predictors for each row."""
+
+    def proba(self, eta: Array) -> Array:
+        """Probability of each class, shape (..., classes, rows)."""
+
+    def jacobian(self, eta: Array) -> Array:
+        """Their derivatives, shape (..., classes, predictors, rows)."""
 
     def log_proba(self, eta: Array) -> Array:
-        """Log probability of each class, shape (..., classes, rows)."""
+        """Log probability of each class."""
 
     def loglik(self, eta: Array, counts: Array) -> Array:
         """Log likelihood summed over the rows, shape (...)."""
@@ -48,6 +56,9 @@ class Family(Protocol):
     def weight(self, eta: Array, counts: Array) -> Array:
         """Minus the second derivative, shape (predictors, predictors, rows)."""
 
+    def information(self, eta: Array, counts: Array) -> Array:
+        """The weight, averaged over the outcomes that the model expects."""
+
     def link(self, shares: Array) -> Array:
         """Linear predictors at which the classes have these probabilities."""
 
@@ -56,6 +67,15 @@ class Logit:
     """Two classes, with the log odds of the second as the one linear predictor."""
 
     n_predictors = 1
+
+    def proba(self, eta: Array) -> Array:
+        """Return `1 - p` and `p`."""
+        return np.concatenate(sigmoid_pair(eta), axis=-2)
+
+    def jacobian(self, eta: Array) -> Array:
+        """The sigmoid's slope is `p (1 - p)`."""
+        slope = np.multiply(*sigmoid_pair(eta))
+        return np.stack([-slope, slope], axis=-3)
 
     def log_proba(self, eta: Array) -> Array:
         """Logs of `1 - p` and `p`."""
@@ -86,6 +106,13 @@ class Logit:
         """Variance of the number of successes."""
         q, p = sigmoid_pair(eta)
         return ((counts[0] + counts[1]) * p * q)[None]
+
+    information = weight  # the outcome plays no part in it
+
+    def information_slope(self, eta: Array, counts: Array) -> Array:
+        """Derivative of each row's information."""
+        q, p = sigmoid_pair(eta[0])
+        return (counts[0] + counts[1]) * p * q * (q - p)
 
     def link(self, shares: Array) -> Array:
         """Log odds of the second class."""

@@ -8,6 +8,7 @@ __all__ = ['Model', 'in_single_precision', 'plain_model']
 # %% ../../nbs/model/model.ipynb #ac9276d4
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,6 +32,8 @@ class Model:
     family: Family
     prior: Prior
     offset: Array | None = None
+    exact_hessian: ClassVar[bool] = True
+    value_noise: ClassVar[float] = 0.0  # rounding error beyond that of a plain sum
 
     @property
     def n_coef(self) -> int:
@@ -45,6 +48,11 @@ class Model:
         if self.offset is not None:
             eta += self.offset[rows]
         return eta
+
+    def predictors(self, beta: Array) -> Array:
+        """Linear predictors of all the rows."""
+        width = beta.size // self.design.shape[1]
+        return self.design.stack(lambda X, rows: self.eta(beta, X, rows).T, width).T
 
     def evaluate(
         self, beta: Array, value: bool = True, gradient: bool = True, curvature: bool = False
@@ -76,11 +84,23 @@ class Model:
         """Gradient of the log posterior."""
         return self.evaluate(beta, value=False)[0]
 
+    def information(self, beta: Array) -> Array:
+        """The likelihood's expected curvature: Fisher's information."""
+
+        def block_information(X: Block, rows: slice) -> Sums:
+            return (X.gram(self.family.information(self.eta(beta, X, rows), self.counts[:, rows])),)
+
+        return self.design.sum(block_information)[0]
+
     @cached_property
     def even_odds_curvature(self) -> Array:
-        """Minus the Hessian when every linear predictor is zero: for the logit, its maximum."""
-        centred = replace(self, offset=None)
-        return centred.evaluate(np.zeros(self.n_coef), False, False, curvature=True)[0]
+        """The information when every linear predictor is zero, plus the prior's precision."""
+        totals, n_predictors = self.counts.sum(axis=0), self.family.n_predictors
+        (gram,) = self.design.sum(lambda X, rows: (X.gram(totals[None, None, rows]),))
+        one_trial = np.eye(len(self.counts), 1)
+        weight = self.family.information(np.zeros((n_predictors, 1)), one_trial)[..., 0]
+        data = weight * gram if n_predictors == 1 else np.kron(weight, gram)
+        return data + self.prior.precision(np.zeros(self.n_coef))
 
     @cached_property
     def subsample(self) -> "Model | None":

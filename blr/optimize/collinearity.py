@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['WELL_CONDITIONED', 'is_well_conditioned', 'triangle', 'triangular_factor', 'undetermined_columns', 'condition']
 
-# %% ../../nbs/optimize/collinearity.ipynb #14cce1d5
+# %% ../../nbs/optimize/collinearity.ipynb #32396037
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.linalg import solve_triangular
 
 from ..model.arrays import Array, Indices
 from ..model.curvature import DenseCurvature
-from ..model.design import Block, Coordinates, Design
+from ..model.design import Coordinates, Design
 from ..model.model import Model
 from ..model.prior import GaussianPrior
 
@@ -35,17 +36,21 @@ def triangle(rows: Array) -> Array:
     return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
-def triangular_factor(design: Design, weights: Array, extra_rows: Array) -> Array:
-    """Return square `R` with `R'R = X'WX + extra_rows'extra_rows`, never forming that sum."""
-    n_columns = design.shape[1]
-
-    def block_factor(X: Block, rows: slice) -> Array:
-        return triangle(X.dense() * np.sqrt(weights[rows])[:, None])
+def triangular_factor(
+    design: Design, rows_of: Callable[[Array, slice], Array], extra_rows: Array
+) -> Array:
+    """Return square `R` with `R'R = A'A`, where `A` is `rows_of` each block and `extra_rows`."""
+    n_columns = extra_rows.shape[1]
 
     def merged(first: Array, second: Array) -> Array:
         return triangle(np.vstack([first, second]))
 
-    factor = merged(design.reduce(block_factor, merged), extra_rows)
+    factor = merged(
+        design.reduce(
+            lambda X, rows: triangle(rows_of(X.dense(), rows)), merged, n_columns // design.shape[1]
+        ),
+        extra_rows,
+    )
     return np.vstack([factor, np.zeros((n_columns - len(factor), n_columns))])
 
 # %% ../../nbs/optimize/collinearity.ipynb #c7009dc2
@@ -54,7 +59,8 @@ def undetermined_columns(factor: Array, coordinates: Coordinates) -> Indices:
     lengths = np.linalg.norm(factor, axis=0)
     rounding = 1e-11 * lengths
     if coordinates.centre is not None:  # digits that a far origin took from the stored values
-        rounding[1:] += 1e-15 * np.abs(coordinates.centre) * lengths[0]
+        width = len(coordinates.centre) + 1
+        rounding += 1e-15 * np.outer(lengths[::width], np.abs(np.r_[0, coordinates.centre])).ravel()
     empty = rounding == 0
     rounding[empty], lengths[lengths == 0] = 1e-11, 1.0
     _, singular_values, directions = np.linalg.svd(factor / rounding)
@@ -78,8 +84,9 @@ def condition(model: Model, prior: GaussianPrior) -> tuple[Model, Indices]:
     plain = in_coordinates(design)
     if is_well_conditioned(plain):
         return plain, np.zeros(0, np.intp)
-    weights = model.counts.sum(axis=0) / 4
-    factor = triangular_factor(design, weights, coordinates.to_working(prior.rows))
+    root_weights = np.sqrt(model.counts.sum(axis=0) / 4)[:, None]
+    prior_rows = coordinates.to_working(prior.rows).reshape(-1, design.shape[1])
+    factor = triangular_factor(design, lambda X, rows: X * root_weights[rows], prior_rows)
     collinear = undetermined_columns(factor, coordinates)
     if len(collinear):
         return plain, collinear

@@ -107,7 +107,6 @@ def run_chains(
         step += batch.shape[1]
     states = np.concatenate(kept, axis=1)
     acceptance = float(np.mean(np.diff(np.concatenate(firsts, axis=1)[:, WARMUP:]) != 0))
-    by_predictor = states.reshape(-1, model.design.shape[1])
-    check = check_chains(model.design.coordinates.to_user(by_predictor).reshape(states.shape))
+    check = check_chains(model.design.coordinates.to_user(states))
     spacing = states.shape[1] // length  # above 1 when very few draws were asked for
     return Run(states[:, ::spacing][:, :length], method, thin, acceptance, check)

@@ -62,9 +62,11 @@ def transition(
     chains = len(start.z)
     momentum = rng.standard_normal(start.z.shape)
     angle = rng.uniform(*ANGLES, chains)
-    end, end_momentum = travel(model, gaussian, start, momentum, angle, kicks)
-    kinetic_gain = 0.5 * (np.square(end_momentum) - np.square(momentum)).sum(axis=1)
-    chance = np.exp(np.minimum(end.log_density - start.log_density - kinetic_gain, 0.0))
+    with np.errstate(over="ignore", invalid="ignore"):  # a path that blows up is just refused
+        end, end_momentum = travel(model, gaussian, start, momentum, angle, kicks)
+        kinetic_gain = 0.5 * (np.square(end_momentum) - np.square(momentum)).sum(axis=1)
+        log_ratio = np.fmax(end.log_density - start.log_density - kinetic_gain, -np.inf)
+    chance = np.exp(np.minimum(log_ratio, 0.0))
     refused = rng.random(chains) >= chance
     for new, old in zip(end, start, strict=True):
         new[refused] = old[refused]
