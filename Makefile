@@ -28,7 +28,7 @@ export: .venv/tools
 	$(BIN)/nbdev-clean
 
 # These two variables hold OpenBLAS to an older processor's kernels.
-bench: .venv/tools .venv/peers/ready
+bench: .venv/tools .venv/peers/ready .venv/adelie/ready
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE TQDM_DISABLE=1 $(BIN)/python benchmarks/run.py $(ONLY)
 
 constraints: $(BIN)/uv
@@ -47,7 +47,8 @@ $(BIN)/uv:
 	$(INSTALL) --python $(BIN)/python --editable . --all-extras -r pyproject.toml --group dev
 	touch $@
 
-.venv/peers/ready: $(METADATA) | $(BIN)/uv
-	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/peers
-	$(INSTALL) --python .venv/peers/bin/python --group peers
+# The peers' environments. adelie needs an older NumPy than the rest, so neither is pinned.
+.venv/%/ready: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --group $*
 	touch $@

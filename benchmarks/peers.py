@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 from timing import Timed, once, timed
-from workloads import DRAWS, PRIOR_SD, load, load_split
+from workloads import (
+    DRAWS,
+    PRIOR_SD,
+    lasso_objective,
+    load,
+    load_classes,
+    load_few_effects,
+    load_split,
+)
 
 
 def at_best_thread_count(call: Callable[[], Any]) -> Timed:
@@ -152,3 +160,54 @@ def psis_loo(workload: str, draws: np.ndarray) -> Timed:
         return array_stats.loo(loglik, chain_axis=0, draw_axis=1)[0].sum()
 
     return timed(score)
+
+
+def softmax_fit(shape: tuple[int, int, int], truth: np.ndarray) -> Timed:
+    """Time scikit-learn at the loosest tolerance that gets its slopes within 1e-6 of `truth`."""
+    from sklearn.linear_model import LogisticRegression
+
+    X, y = load_classes(*shape)
+    for tolerance in 1e-3, 1e-5, 1e-7, 1e-9:
+        model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=tolerance).fit(X, y)
+        if np.abs(model.coef_[1:] - model.coef_[0] - truth).max() < 1e-6 * np.abs(truth).max():
+            break
+    return at_best_thread_count(partial(model.fit, X, y))
+
+
+def firth_fit(workload: str, intervals: bool) -> Timed:
+    """Time firthmodels' faster backend, returning its estimates or intervals, intercept first."""
+    from firthmodels import FirthLogisticRegression
+
+    def fit(backend: str) -> np.ndarray:
+        model = FirthLogisticRegression(backend=backend).fit(*load(workload))
+        result = model.conf_int(method="pl") if intervals else np.r_[model.coef_, model.intercept_]
+        return np.roll(result, 1, axis=0)
+
+    timings = [at_best_thread_count(partial(fit, backend)) for backend in ("numba", "numpy")]
+    return min(timings, key=lambda each: each.seconds)
+
+
+def lasso_path(shape: tuple[int, int], penalties: list[float], best: list[float]) -> Timed:
+    """Time adelie at the loosest tolerance that gets within 1e-6 of the `best` objectives."""
+    import adelie
+
+    # The arguments are lists because this environment's NumPy cannot read the newer one's pickles.
+    X, y, lambdas = *load_few_effects(*shape), np.array(penalties)
+    by_column, outcome = np.asfortranarray(X), adelie.glm.binomial(y.astype(float))
+
+    def path(tolerance: float, threads: int) -> Any:
+        settings = {"early_exit": False, "progress_bar": False, "n_threads": threads}
+        return adelie.grpnet(
+            by_column, outcome, lmda_path=lambdas, tol=tolerance, irls_tol=tolerance, **settings
+        )
+
+    for tolerance in 1e-5, 1e-6, 1e-7, 1e-8, 1e-9:
+        state = path(tolerance, 1)
+        coef = np.column_stack([state.intercepts, state.betas.toarray()])
+        gap = (lasso_objective(X, y, lambdas, coef) - best).max()
+        if gap < 1e-6:
+            break
+    seconds = min(
+        timed(partial(path, tolerance, threads)).seconds for threads in (1, os.cpu_count())
+    )
+    return Timed(seconds, float(gap))

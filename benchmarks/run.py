@@ -19,7 +19,7 @@ import pandas as pd
 from arviz_stats.base import array_stats
 from sklearn.metrics import log_loss
 from timing import HERE, Timed, ask, once, python_of, timed
-from workloads import PRIOR_SD, load, load_split
+from workloads import PRIOR_SD, lasso_objective, load, load_classes, load_few_effects, load_split
 
 import blr
 
@@ -49,9 +49,7 @@ def mle() -> Iterator[Row]:
         yield (
             {"rows x columns": shape, "blr": ms(ours.seconds)}
             | {
-                name: f"{ms(peers[name].seconds)} ({peers[name].seconds / ours.seconds:.1f}x)"
-                if name in peers
-                else "not accurate"
+                name: versus(ours, peers[name]) if name in peers else "not accurate"
                 for name in ("scikit-learn", "statsmodels", "glum")
             }
             | {"blr, by formula": ms(formula.seconds)}
@@ -188,7 +186,7 @@ def tuning() -> Iterator[Row]:
         yield {
             "rows x columns": shape,
             "blr": ms(ours.seconds),
-            "scikit-learn": f"{ms(peer.seconds)} ({peer.seconds / ours.seconds:.1f}x)",
+            "scikit-learn": versus(ours, peer),
             "held-out log loss: blr, scikit-learn": f"{losses[0]:.5f}, {losses[1]:.5f}",
         }
 
@@ -201,8 +199,65 @@ def loo() -> Iterator[Row]:
         yield {
             "workload": name,
             "blr": ms(ours.seconds),
-            "arviz-stats": f"{ms(peer.seconds)} ({peer.seconds / ours.seconds:.1f}x)",
+            "arviz-stats": versus(ours, peer),
             "gap in elpd": f"{abs(ours.result.elpd - peer.result):.4f}",
+        }
+
+
+def versus(ours: Timed, peer: Timed) -> str:
+    """Format a peer's time, with its ratio to ours."""
+    return f"{ms(peer.seconds)} ({peer.seconds / ours.seconds:.1f}x)"
+
+
+def softmax() -> Iterator[Row]:
+    """`mle` with standard errors, against scikit-learn's newton-cholesky without them."""
+    for shape in (50_000, 30, 5), (5000, 10, 3):
+        X, y = load_classes(*shape)
+        ours = timed(partial(blr.mle, X, y, classes=range(shape[2])))
+        peer = ask("peers.softmax_fit", shape, ours.result.coef.to_numpy()[:, 1:])
+        yield {
+            "rows, columns, classes": str(shape)[1:-1],
+            "blr": ms(ours.seconds),
+            "scikit-learn": versus(ours, peer),
+        }
+
+
+def firth() -> Iterator[Row]:
+    """`firth` at 1e4 x 50, alone and with every profile interval."""
+    data = load("1e4x50 unscaled")
+    calls = {
+        "estimates": lambda: blr.firth(*data).coef,
+        "profile intervals": lambda: blr.firth(*data).conf_int(),
+    }
+    for name, call in calls.items():
+        ours, peer = timed(call), ask("peers.firth_fit", "1e4x50 unscaled", name != "estimates")
+        gap = np.abs(
+            (ours.result.to_numpy() - peer.result).T / blr.firth(*data).se.to_numpy()
+        ).max()
+        yield {
+            "job": name,
+            "blr": ms(ours.seconds),
+            "firthmodels": versus(ours, peer),
+            "largest gap": f"{gap:.0e} se",
+        }
+
+
+def lasso() -> Iterator[Row]:
+    """A path of 100 penalties, with every objective within 1e-6 of the best."""
+    for shape in (10_000, 200), (500, 5000):
+        X, y = load_few_effects(*shape)
+        exact, ours = blr.elastic_net(X, y, tolerance=1e-14), timed(partial(blr.elastic_net, X, y))
+        best, reached = (
+            lasso_objective(X, y, p.penalties, p.coef.to_numpy()) for p in (exact, ours.result)
+        )
+        peer = ask(
+            "peers.lasso_path", shape, exact.penalties.tolist(), best.tolist(), environment="adelie"
+        )
+        yield {
+            "rows, columns": str(shape)[1:-1],
+            "blr": ms(ours.seconds),
+            "adelie": versus(ours, peer),
+            "worst objective: blr, adelie": f"{(reached - best).max():.0e}, {peer.result:.0e}",
         }
 
 
@@ -216,6 +271,9 @@ SECTIONS: list[Callable[[], Iterator[Row]]] = [
     gibbs,
     tuning,
     loo,
+    softmax,
+    firth,
+    lasso,
 ]
 
 

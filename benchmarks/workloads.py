@@ -41,3 +41,27 @@ def load_split(shape: str) -> tuple[np.ndarray, ...]:
     n, d = (int(float(size)) for size in shape.split("x"))
     X, y = simulate(n + 50_000, d)
     return X[:n], y[:n], X[n:], y[n:]
+
+
+def load_classes(n: int, d: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return unscaled columns and labels, each class's predictor having an sd near 1."""
+    X, rng = simulate(n, d)[0], np.random.default_rng(0)
+    utility = X @ rng.normal(0, d**-0.5, (d, n_classes)) + rng.gumbel(size=(n, n_classes))
+    return X * np.geomspace(0.1, 10, d), utility.argmax(axis=1)
+
+
+def load_few_effects(n: int, d: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return standardised columns, of which twenty have an effect."""
+    X, rng = simulate(n, d)[0], np.random.default_rng(0)
+    eta = X[:, rng.choice(d, 20, replace=False)] @ rng.standard_normal(20)
+    return (X - X.mean(axis=0)) / X.std(axis=0), 1 * (rng.logistic(size=n) < 1.5 * eta / eta.std())
+
+
+def lasso_objective(
+    X: np.ndarray, y: np.ndarray, penalties: np.ndarray, coef: np.ndarray
+) -> np.ndarray:
+    """Return the objective for each penalty's row of `coef`, intercept first."""
+    eta = coef[:, :1] + coef[:, 1:] @ X.T
+    return np.logaddexp(0, (1 - 2 * y) * eta).mean(axis=1) + penalties * np.abs(coef[:, 1:]).sum(
+        axis=1
+    )

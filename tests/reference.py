@@ -26,6 +26,8 @@ def frame(case):
     data = pd.read_csv(FOLDER / "data" / case["data"])
     for name, levels in case["factors"].items():
         data[name] = pd.Categorical(data[name].astype(str), levels)
+    if case["family"]["classes"]:
+        data = data.astype({case["family"]["response"]: str})
     return data
 
 

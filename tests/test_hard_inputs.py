@@ -15,7 +15,14 @@ COEF = np.array([-0.388713, 1.124340, -0.798681, 0.402873])
 SE = np.array([0.174341, 0.205994, 0.192202, 0.177362])
 LOGLIK = -104.380848
 QUASI = [0] * 10 + [1] * 5, [1] * 3 + [0] * 7 + [1] * 5
-ENTRY_POINTS = [blr.mle, blr.fit, blr.check_separation]
+ENTRY_POINTS = [
+    blr.mle,
+    blr.fit,
+    blr.check_separation,
+    blr.firth,
+    blr.elastic_net,
+    blr.discriminant,
+]
 
 
 def close(actual, expected):
@@ -62,6 +69,48 @@ def test_s5_one_class(base):
         blr.mle(base[0], 0 * base[1])
     post = blr.fit("y ~ 1", {"y": np.zeros(20)}, intercept_prior=blr.Normal(0, 5), rng=0)
     assert_moments(post, -6.21784, 2.63212)
+
+
+def test_s6_one_class_of_three_is_separated():
+    data = np.arange(1, 10), [0, 1, 0, 1, 0, 1, 2, 2, 2]
+    assert blr.check_separation(*data, classes=[0, 1, 2]).classes == [2]
+    with pytest.raises(blr.SeparationError, match="'x0' run.* for class 2 against 0"):
+        blr.mle(*data, classes=[0, 1, 2])
+
+
+def test_firth_on_s1_to_s3_n1_and_n2(base):
+    X, y = base
+    close(blr.firth([1, 2, 3, 4, 5, 6], [0, 0, 0, 1, 1, 1]).coef, [-3.951194, 1.128912])
+    quasi = blr.firth(*QUASI)
+    close(quasi.coef, [-0.762140, 3.160035])
+    close(quasi.summary().loc["x0", ["lower", "upper", "p"]], [0.605994, 8.144062, 0.0120377])
+    assert_allclose(
+        blr.firth(X, X[:, 0] + X[:, 1] > 0).coef,
+        [-0.103613, 24.44001, 24.32808, 0.033301],
+        atol=5e-6,
+    )
+    expected, scales = (
+        np.array([-0.380135, 1.087658, -0.771769, 0.388940]),
+        np.array([1, 1e8, 1, 1e-8]),
+    )
+    close(blr.firth(X, y).coef, expected)
+    close(blr.firth(X * scales[1:], y).coef, expected / scales)
+    close(blr.firth(X + np.array([1.7e9, 0, 0]), y).coef[1:], expected[1:])
+
+
+def test_p1_lasso(base):
+    penalties = np.array([20, 42.5107, 42.5109]) / 200
+    coef = blr.elastic_net(*base, penalties=penalties, standardize=False).coef.to_numpy()
+    close(coef[0], [-0.319692, 0.460276, -0.185745, 0])
+    assert coef[1, 1] > 0
+    close(coef[2], [np.log(86 / 114), 0, 0, 0])
+
+
+def test_m1_softmax():
+    est = blr.mle([0] * 6 + [1] * 9, [0, 0, 0, 1, 1, 2, 0] + [1] * 4 + [2] * 4, classes=[0, 1, 2])
+    close(est.coef, np.log([[2 / 3, 6], [1 / 3, 12]]))
+    close(est.se["x0"], [1.443376, 1.607275])
+    assert_allclose(est.predict_proba([1000]), [[0, 0, 1]], atol=1e-300)
 
 
 def test_c1_dummy_trap(base):

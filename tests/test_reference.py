@@ -29,7 +29,7 @@ def fit(case, rng=0, **more):
     return blr.fit(case["formula"], frame(case), rng=rng, **priors, **options(case), **more)
 
 
-@cases("glm", where=is_logit)
+@cases("glm")
 def test_glm(case):
     values, data = case["values"], frame(case)
     est = blr.mle(case["formula"], data, **options(case))
@@ -50,6 +50,142 @@ def test_glm(case):
     for name, value in ours.items():
         if values.get(name) is not None:
             assert_allclose(value, values[name], rtol=1e-9)
+
+
+def assert_test(test, expected):
+    assert_allclose(list(test), [expected["statistic"], expected["df"], expected["p"]], rtol=1e-6)
+
+
+@cases("glm")
+def test_profile_intervals_and_likelihood_ratios(case):
+    values, est = case["values"], blr.mle(case["formula"], frame(case), **options(case))
+    assert_allclose(est.conf_int(method="profile"), values["profile_ci"], rtol=1e-7)
+    assert_test(est.test(), values["lr_null"])
+    assert_allclose(est.deviance + est.test().statistic, values["null_deviance"])
+    for table, key in (est.drop1(), "lr_drop1"), (est.anova(), "lr_sequential"):
+        assert list(table.index) == [row["term"] for row in values[key]]
+        for row in values[key]:
+            assert_test(table.loc[row["term"]], row)
+
+
+@cases("glm")
+def test_residuals_errors_and_metrics(case):
+    values, est = case["values"], blr.mle(case["formula"], frame(case), **options(case))
+    rows, scores = est.influence(), est.evaluate().summary()
+    ours = {
+        "resid_pearson": rows["pearson"],
+        "resid_deviance": rows["deviance"],
+        "hat": rows["leverage"],
+        "cooks_distance": rows["cooks_distance"],
+        "pearson_chi2": (rows["pearson"] ** 2).sum(),
+        "se_observed": est.with_errors("model", information="observed").se,
+        "se_hc0": est.with_errors("HC0", unit="row").se,
+        "se_hc3": est.with_errors("HC3", unit="row").se,
+        "se_hc0_observed": est.with_errors("HC0", information="observed", unit="row").se,
+        "se_hc0_frequency": est.with_errors("HC0").se,
+        "auc": scores["auc"],
+        "auc_se_delong": scores["auc_se"],
+        "brier": scores["brier"],
+    }
+    if cluster := case["settings"]["cluster"]:
+        ours["se_cluster_adjusted"] = est.with_errors("cluster", cluster).se
+    for name in ours.keys() & values.keys():
+        floor = 1e-6 if name.startswith("resid") else 1e-12  # R rounds probabilities near 1
+        assert_allclose(ours[name], values[name], rtol=1e-6, atol=floor, err_msg=name)
+    if "hosmer_lemeshow" in values:
+        assert_test(est.evaluate().hosmer_lemeshow(), values["hosmer_lemeshow"])
+
+
+@cases("glm", where=lambda case: "ame" in case["values"])
+def test_average_marginal_effects(case):
+    est = blr.mle(case["formula"], frame(case), **options(case))
+    for row in case["values"]["ame"]:
+        effects = est.effects({row["variable"]: "slope" if row["type"] == "derivative" else None})
+        if row["variable"] in case["factors"]:
+            effects = effects[[label.startswith(row["level"]) for _, label in effects.index]]
+        assert_allclose(effects[["estimate", "se"]], [[row["estimate"], row["se"]]], rtol=1e-6)
+
+
+@cases("firth")
+def test_firth(case):
+    values, est = case["values"], blr.firth(case["formula"], frame(case), **options(case))
+    assert_allclose(est.coef, values["coef"], rtol=1e-7)
+    assert_allclose(est.se, values["se"], rtol=1e-7)
+    if "profile_ci" in values:
+        assert_allclose(est.conf_int(), values["profile_ci"], rtol=1e-6)
+        assert_allclose(est.summary()["p"], values["p"], rtol=1e-6, atol=1e-15)
+        assert_allclose(est.penalised_loglik, values["penalised_loglik"])
+        assert_allclose(
+            est.penalised_loglik - est.test().statistic / 2, values["penalised_loglik_null"]
+        )
+
+
+@cases("multinom")
+def test_softmax(case):
+    values, est = case["values"], blr.mle(case["formula"], frame(case), **options(case))
+    assert list(est.coef.index) == case["family"]["classes"][1:]
+    assert_allclose(est.coef, values["coef"], rtol=1e-7)
+    assert_allclose(est.se, values["se"], rtol=1e-7)
+    assert_allclose([est.loglik, est.aic], [values["loglik"], values["aic"]])
+    assert_allclose(est.loglik - est.test().statistic / 2, values["loglik_null"])
+    assert_allclose(est.predict_proba(frame(case)[:20]), values["fitted_head"])
+
+
+@cases("multinom_separation")
+def test_softmax_separation(case):
+    found = blr.check_separation(case["formula"], frame(case), **options(case))
+    assert (found.kind, found.rows.tolist()) == ("quasi-complete", list(range(50)))
+    assert r_names(found.terms) == case["terms"]
+
+
+@cases("glmnet")
+def test_elastic_net(case):
+    arguments, values = (case["formula"], frame(case)), case["values"]
+    for standardize, key in (True, "standardized"), (False, "raw"):
+        path = blr.elastic_net(*arguments, standardize=standardize, **options(case))
+        assert_allclose(path.penalties[0], values[f"lasso_lambda_max_{key}"], rtol=1e-6)
+    for each in values["fits"]:
+        settings = {
+            "l1_ratio": each["alpha"],
+            "penalties": each["lambda"],
+            "standardize": each["standardize"],
+        }
+        coef = blr.elastic_net(*arguments, **settings, **options(case)).coef.iloc[0]
+        assert_allclose(coef, np.ravel(each["coef"]), rtol=1e-5, atol=1e-6)
+        assert ((coef == 0) == (np.ravel(each["coef"]) == 0)).all()
+
+
+@cases("discriminant")
+@pytest.mark.parametrize(("kind", "prefix"), [("linear", "lda"), ("quadratic", "qda")])
+def test_discriminants(case, kind, prefix):
+    data = frame(case)
+    for unbiased, suffix in (True, "moment"), (False, "mle"):
+        fitted = blr.discriminant(case["formula"], data, kind=kind, unbiased=unbiased)
+        expected = case["values"][f"{prefix}_{suffix}"]
+        assert_allclose(
+            fitted.predict_proba(data.iloc[case["values"]["rows"]]), expected, rtol=1e-9
+        )
+
+
+def has_another_family(case):
+    return not is_logit(case)
+
+
+@cases("posterior", where=has_another_family)
+@pytest.mark.parametrize("method", ["auto", "metropolis", "hamiltonian"])
+def test_probit_and_softmax_posteriors(case, method):
+    values, post = case["values"], fit(case, method=method)
+    assert_moments(post, values["mean"], values["sd"])
+    for key, share in ("q025", 0.025), ("q50", 0.5), ("q975", 0.975):
+        assert_quantile(post, values[key], share)
+    assert (
+        abs(post.log_evidence - values["log_evidence"])
+        < 4 * post.diagnostics.log_evidence_error
+        < 0.02
+    )
+    rough = fit(case, method="laplace")
+    assert_allclose(np.ravel(rough.coef), values["laplace"]["mode"], rtol=1e-6)
+    assert_allclose(rough.log_evidence, values["laplace"]["log_evidence"], atol=1e-5)
 
 
 @cases("aliased")

@@ -150,7 +150,13 @@ def test_users_text_stays_text(base, entry):
 def test_the_display_says_what_was_done(base):
     post = blr.fit(*base, prior={"x1": blr.Normal(0, 3)}, method="metropolis", rng=0)
     for text in " ".join(repr(post).split()), Page(post._repr_html_()).text:
-        for phrase in "86 with y = 1", "x1: Normal(0, 3)", "other slopes", "Metropolis", "R-hat":
+        for phrase in (
+            "y: 114 with 0, 86 with 1",
+            "x1: Normal(0, 3)",
+            "other slopes",
+            "Metropolis",
+            "R-hat",
+        ):
             assert phrase in text
     X, y = simulate(2000, 60, seed=0)
     assert "21 more in summary()" in repr(blr.mle(X, y))
