@@ -24,11 +24,11 @@ export: .venv/tools
 	$(BIN)/ruff check --fix-only --quiet nbs
 	$(BIN)/ruff format --quiet
 	$(BIN)/nbdev-export
-	$(BIN)/nbdev-test --save --path $(NOTEBOOKS)
+	TQDM_DISABLE=1 $(BIN)/nbdev-test --save --path $(NOTEBOOKS)
 	$(BIN)/nbdev-clean
 
 # These two variables hold OpenBLAS to an older processor's kernels.
-bench: .venv/tools .venv/peers/ready .venv/adelie/ready
+bench: .venv/tools .venv/peers/ready .venv/adelie/ready .venv/nutpie/ready
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE TQDM_DISABLE=1 $(BIN)/python benchmarks/run.py $(ONLY)
 
 constraints: $(BIN)/uv
@@ -47,7 +47,7 @@ $(BIN)/uv:
 	$(INSTALL) --python $(BIN)/python --editable . --all-extras -r pyproject.toml --group dev
 	touch $@
 
-# The peers' environments. adelie needs an older NumPy than the rest, so neither is pinned.
+# The peers' environments. Their needs conflict with ours and each other's, so none is pinned.
 .venv/%/ready: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --group $*

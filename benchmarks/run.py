@@ -19,7 +19,16 @@ import pandas as pd
 from arviz_stats.base import array_stats
 from sklearn.metrics import log_loss
 from timing import HERE, Timed, ask, once, python_of, timed
-from workloads import PRIOR_SD, lasso_objective, load, load_classes, load_few_effects, load_split
+from workloads import (
+    PRIOR_SD,
+    lasso_objective,
+    load,
+    load_classes,
+    load_few_effects,
+    load_groups,
+    load_horseshoe,
+    load_split,
+)
 
 import blr
 
@@ -261,6 +270,41 @@ def lasso() -> Iterator[Row]:
         }
 
 
+def hierarchical_draws(job: Any, draws: int) -> np.ndarray:
+    """Fit a group or horseshoe job, and join every parameter's draws."""
+    if job == "horseshoe":
+        options = PRIORS | {"prior": blr.Horseshoe(5)}
+        post: Any = blr.fit(*load_horseshoe()[:2], draws=draws, rng=0, **options)
+    else:
+        X, y, groups = load_groups(*job)
+        post = blr.fit(X, y, groups=groups, draws=draws, rng=0, **PRIORS)
+    return np.dstack([post.draws, *post.group_draws.values(), *post.scale_draws.values()])
+
+
+def hierarchical() -> Iterator[Row]:
+    """Least bulk ESS per second over all coefficients, group effects and shared scales."""
+    blr.fit(np.eye(4), [0, 1, 0, 1], prior=blr.Horseshoe(), rng=0)  # compile beforehand, as they do
+    for job, draws in ((5000, 100), 4000), ((100_000, 5000), 2000), ("horseshoe", 4000):
+        ours = once(hierarchical_draws, job, draws)
+        peers = {
+            "NumPyro": ask("hierarchical_peers.numpyro_run", job, draws),
+            "nutpie": ask("hierarchical_peers.nutpie_run", job, draws, environment="nutpie"),
+        }
+        rate, rates = (
+            ess_per_second([ours]),
+            {name: ess_per_second([run]) for name, run in peers.items()},
+        )
+        mine, theirs = (
+            np.concatenate(each.result) for each in (ours, peers[max(rates, key=rates.get)])
+        )
+        gaps = np.abs(mine.mean(axis=0) - theirs.mean(axis=0)) / theirs.std(axis=0)
+        yield (
+            {"rows, groups": str(job).strip("()"), "draws": str(draws), "blr": f"{rate:,.0f}"}
+            | {name: f"{each:,.1f} ({rate / each:.1f}x)" for name, each in rates.items()}
+            | {"blr's time": f"{ours.seconds:.1f} s", "largest gap in mean": f"{gaps.max():.2f} sd"}
+        )
+
+
 SECTIONS: list[Callable[[], Iterator[Row]]] = [
     mle,
     large,
@@ -274,6 +318,7 @@ SECTIONS: list[Callable[[], Iterator[Row]]] = [
     softmax,
     firth,
     lasso,
+    hierarchical,
 ]
 
 

@@ -65,3 +65,19 @@ def lasso_objective(
     return np.logaddexp(0, (1 - 2 * y) * eta).mean(axis=1) + penalties * np.abs(coef[:, 1:]).sum(
         axis=1
     )
+
+
+def load_groups(n: int, n_groups: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return five columns, outcomes, and each row's group. The intercepts have sd 0.7."""
+    X, rng = simulate(n, 5)[0], np.random.default_rng(0)
+    groups = rng.permutation(n) % n_groups
+    eta = X @ rng.normal(0, 0.5, 5) + rng.normal(0, 0.7, n_groups)[groups]
+    return X, 1 * (rng.logistic(size=n) < eta), groups
+
+
+def load_horseshoe() -> tuple[np.ndarray, np.ndarray, float]:
+    """Return 200 x 1000 columns of sd 1/2, five with an effect, and the overall scale for five."""
+    X, rng = simulate(200, 1000)[0], np.random.default_rng(0)
+    X = (X - X.mean(axis=0)) / (2 * X.std(axis=0))
+    eta = X[:, ::200] @ np.array([3, -3, 2.5, -2, 2])
+    return X, 1 * (rng.logistic(size=200) < eta), 5 / 995 * 4 / np.sqrt(200)

@@ -8,6 +8,7 @@ from blr.api.evaluation import Evaluation, evaluate
 from blr.api.existence import Separation, check_separation
 from blr.api.fitting import fit
 from blr.api.generative import Discriminant, discriminant
+from blr.api.hierarchical import HierarchicalPosterior
 from blr.api.penalised import PenaltyPath, elastic_net
 from blr.api.posterior import Posterior
 from blr.api.variates import random_polyagamma
@@ -18,13 +19,15 @@ from blr.errors import (
     ConvergenceError,
     ConvergenceWarning,
     FormulaError,
+    HeavyTailWarning,
     InputError,
     SeparationError,
     UnsupportedError,
 )
-from blr.inputs.priors import Flat, Normal, Tuned
+from blr.inputs.priors import Cauchy, Flat, HalfNormal, Horseshoe, Normal, StudentT, Tuned
 
 __all__ = [
+    "Cauchy",
     "CollinearityError",
     "ConvergenceError",
     "ConvergenceWarning",
@@ -34,6 +37,10 @@ __all__ = [
     "FirthEstimate",
     "Flat",
     "FormulaError",
+    "HalfNormal",
+    "HeavyTailWarning",
+    "HierarchicalPosterior",
+    "Horseshoe",
     "InputError",
     "Loo",
     "Normal",
@@ -41,6 +48,7 @@ __all__ = [
     "Posterior",
     "Separation",
     "SeparationError",
+    "StudentT",
     "Tuned",
     "UnsupportedError",
     "check_separation",

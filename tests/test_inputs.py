@@ -249,6 +249,7 @@ def changed(data, name, value):
     [
         (lambda d: changed(d, "a", "P"), "'P' and 'p'|'p' and 'P'"),
         (lambda d: changed(d, "a", "p "), "differ only in case"),
+        (lambda d: changed(d, "a", "\N{FULLWIDTH LATIN SMALL LETTER P}"), "Unicode form"),
         (lambda d: changed(d, "a", "NA"), "'NA' in row 0, which looks like a missing value"),
         (
             lambda d: changed(d, "x", "?"),

@@ -1,9 +1,12 @@
+from contextlib import nullcontext
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_less
 from reference import FOLDER, cases, frame, numbers, options, r_names
-from truth import assert_moments, assert_quantile, plain_newton, with_ones
+from truth import assert_moments, assert_quantile, monte_carlo_errors, plain_newton, with_ones
 
 import blr
 from blr.assess.loo import psis_loo, total_and_error
@@ -22,9 +25,10 @@ def has_normal_prior(case):
 
 def fit(case, rng=0, **more):
     loc, scale = case["settings"]["prior"]["loc"], case["settings"]["prior"]["scale"]
+    kind = {"normal": blr.Normal, "cauchy": blr.Cauchy}[case["settings"]["prior"]["dist"]]
     priors = {
-        "intercept_prior": blr.Normal(loc[0], scale[0]),
-        "prior": blr.Normal(loc[1:], scale[1:]),
+        "intercept_prior": kind(loc[0], scale[0]),
+        "prior": kind(loc[1:], scale[1:]),
     }
     return blr.fit(case["formula"], frame(case), rng=rng, **priors, **options(case), **more)
 
@@ -165,6 +169,42 @@ def test_discriminants(case, kind, prefix):
         assert_allclose(
             fitted.predict_proba(data.iloc[case["values"]["rows"]]), expected, rtol=1e-9
         )
+
+
+@cases("posterior", where=lambda case: case["settings"]["prior"]["dist"] == "cauchy")
+@pytest.mark.parametrize("method", ["auto", "gibbs"])
+def test_cauchy_posteriors(case, method):
+    values = case["values"]
+    mean, sd = numbers(values["mean"]), numbers(values["sd"])
+    with pytest.warns(blr.HeavyTailWarning) if np.isnan(sd).any() else nullcontext():
+        post = fit(case, method=method)
+    assert post.diagnostics.passed
+    assert (np.isnan([post.coef, post.sd]) == np.isnan([mean, sd])).all()
+    for key, share in ("q025", 0.025), ("q50", 0.5), ("q975", 0.975):
+        assert_quantile(post, values[key], share)
+    tame = ~np.isnan(sd)
+    for ours, theirs, moment in (post.coef, mean, "mean"), (post.sd, sd, "sd"):
+        assert_array_less(
+            np.abs(ours - theirs)[tame], 4 * monte_carlo_errors(post, method=moment)[tame]
+        )
+    error = 4 * 0.5 / np.sqrt(post.diagnostics.ess_bulk)
+    assert_allclose(post.predict_proba(frame(case))[:, 1], values["fitted_mean"], atol=error)
+
+
+@cases("posterior", where=lambda case: "|" in case["formula"])
+@pytest.mark.parametrize("method", ["auto", "gibbs"])
+def test_random_intercepts(case, method):
+    values, post = case["values"], fit(case, method=method, group_prior=blr.HalfNormal(1))
+    draws = np.dstack([post.draws, post.scale_draws["herd"]])
+    whole = SimpleNamespace(
+        draws=draws, coef=[*post.coef, *post.group_sd], sd=draws.std(axis=(0, 1))
+    )
+    assert_moments(whole, values["mean"], values["sd"])
+    for key, share in ("q025", 0.025), ("q50", 0.5), ("q975", 0.975):
+        assert_quantile(whole, values[key], share)
+    effects, expected = post.group_effects, values["nuts"]["group_effects"]
+    errors = effects["sd"] * np.sqrt(1 / effects["ess_bulk"] + 1 / values["nuts"]["min_ess"])
+    assert_array_less(np.abs(effects["mean"] - expected["mean"]), 4 * errors)
 
 
 def has_another_family(case):

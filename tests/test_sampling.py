@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 from scipy.special import expit, log_expit
 from sklearn.datasets import load_breast_cancer
 from threadpoolctl import threadpool_info
-from truth import assert_moments, monte_carlo_errors, simulate, with_ones
+from truth import assert_moments, assert_same_posterior, simulate, with_ones
 
 import blr
 from blr.sampling import chains
@@ -51,12 +51,6 @@ def test_auto_matches_quadrature_on_awkward_problems(seed):
         assert_allclose(post.sd, exact.sd, rtol=0.05 / np.sqrt(2))
     else:
         assert_moments(post, exact.mean, exact.sd)
-
-
-def assert_same_posterior(post, other):
-    for moment, ours, theirs in ("mean", post.coef, other.coef), ("sd", post.sd, other.sd):
-        errors = [monte_carlo_errors(each, method=moment) for each in (post, other)]
-        assert_array_less(np.abs(ours - theirs), 4 * np.hypot(*errors))
 
 
 def test_a_kept_gaussian_matches_an_exact_sampler_where_laplace_does_not():

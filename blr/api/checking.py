@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['MAX_DRAWN_VALUES', 'require_draws', 'read_scales', 'leave_one_out', 'same_rows', 'compare', 'simulate_outcomes']
 
-# %% ../../nbs/api/checking.ipynb #75c03156
+# %% ../../nbs/api/checking.ipynb #423064d8
 import numbers
 import warnings
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,11 +46,11 @@ def read_scales(scales: Any) -> Array:
         raise InputError(f"scales must be multipliers from 1e-6 to 1e6, not {scales!r}.")
     return values
 
-# %% ../../nbs/api/checking.ipynb #b8a30030
+# %% ../../nbs/api/checking.ipynb #614f951d
 def leave_one_out(
-    problem: Problem, draws: Array, method: str, refit: bool, rng: np.random.Generator
+    problem: Problem, draws: Array, solve: Callable[[Model], Array], refit: bool
 ) -> Loo:
-    """Run PSIS on every row, and refit by `method` where it cannot be trusted."""
+    """Run PSIS on every row, and refit by `solve` where it cannot be trusted."""
     model, outcome, rows = problem.model, problem.outcome, np.asarray(problem.row_numbers)
     copies = np.broadcast_to(outcome.copies, len(rows))
     left_out, left_in, pareto_k, variance = psis_loo(model, draws, copies)
@@ -59,7 +60,7 @@ def leave_one_out(
         warnings.warn(f"{message} Use refit=True.", ConvergenceWarning, stacklevel=3)
         bad = bad[:0]
     for row in with_progress(bad, len(bad), "refitting", lambda _: 1):
-        left_out[row], variance[row] = refit_without(model, row, copies, method, len(draws), rng)
+        left_out[row], variance[row] = refit_without(model, row, copies, solve)
     pointwise = left_out + outcome.log_choose
     elpd, se = total_and_error(pointwise, copies)
     p_loo, mcse = float(copies @ (left_in - left_out)), float(np.sqrt(copies**2 @ variance))

@@ -8,12 +8,14 @@ __all__ = ['MAX_ROWS', 'number', 'ratio', 'printable', 'markup', 'Report']
 # %% ../../nbs/api/display.ipynb #f1f32075
 from dataclasses import dataclass
 from html import escape
-from math import floor, log10
+from math import floor, isnan, log10
 from textwrap import fill
 
 # %% ../../nbs/api/display.ipynb #d5813267
 def number(value: float) -> str:
     """Show a number to three figures, without an exponent at everyday sizes."""
+    if isnan(value):
+        return "none"
     if value == 0 or not 1e-4 <= abs(value) < 1e6:
         return f"{value:.3g}"
     return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"

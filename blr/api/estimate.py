@@ -56,7 +56,7 @@ class Estimate(Result):
         top, schema = modes[0], problem.schema
         self._root = information_root(problem.model, laplace(top))
         self._normal = NormalBelief(top.beta, self._root, schema.coordinates, schema.family)
-        super().__init__(problem, top._replace(value=loglik), self._normal)
+        super().__init__(problem, top.beta, loglik, self._normal)
         self._modes, self.errors = modes, "model"
         self.loglik = loglik + problem.outcome.log_constant
         self.deviance = max(2 * (problem.outcome.saturated_loglik - loglik), 0.0)

@@ -65,14 +65,19 @@ class Evaluation:
         from sklearn import metrics
 
         labels, proba, weights = as_cases(self._counts, np.exp(self._log_proba))
-        common: dict[str, Any] = {"sample_weight": weights, "labels": range(len(self.classes))}
+        events = range(1, 2) if len(self.classes) == 2 else range(len(self.classes))
+        briers = [
+            metrics.brier_score_loss(
+                labels == k, proba[:, k], sample_weight=weights, pos_label=True
+            )
+            for k in events
+        ]
         overall = {
             "log_loss": -np.vdot(self._counts.T, self._log_proba) / weights.sum(),  # not clipped
-            "brier": metrics.brier_score_loss(labels, proba, **common),
+            "brier": sum(briers),
             "accuracy": metrics.accuracy_score(labels, proba.argmax(axis=1), sample_weight=weights),
         }
-        events = self.classes[1:] if len(self.classes) == 2 else self.classes
-        by_class = pd.DataFrame([self._discrimination(label) for label in events])
+        by_class = pd.DataFrame([self._discrimination(self.classes[k]) for k in events])
         if len(events) > 1:
             del by_class["auc_se"]
         return pd.concat([pd.Series(overall), by_class.mean()])

@@ -240,7 +240,7 @@ def elastic_net(
     >>> from blr.datasets import anes96
     >>> path = elastic_net("vote ~ .", anes96(), penalties=0.1)
     >>> list(path.coef.columns[path.coef.iloc[0] != 0])
-    ['Intercept', 'PID']
+    ['Intercept', 'selfLR', 'PID']
     """
     if not 0 <= l1_ratio <= 1 or not 0 < (tolerance or 1e-7) < 1:
         raise InputError("l1_ratio must be from 0 to 1, and tolerance between them.")

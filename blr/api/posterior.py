@@ -21,16 +21,16 @@ from .result import Result
 from .variates import generator
 from ..approx.evidence import evidence_curve
 from ..assess.loo import Loo
-from ..assess.predictive import belief_from, describe, standard_deviations
-from ..errors import InputError
-from ..inputs.priors import ResolvedPrior
+from ..assess.predictive import Belief, belief_from, describe, standard_deviations
+from ..errors import InputError, SeparationError
 from ..inputs.problem import DataOptions, Problem
+from ..inputs.resolving import ResolvedPrior
 from ..model.arrays import Array, Indices
 from ..model.design import Block, Design
 from ..model.model import Model
 from ..model.prior import GaussianPrior
 from ..model.threads import workers
-from ..optimize.irls import Iterate, find_mode
+from ..optimize.irls import SHORT_STEP, find_mode
 from ..sampling.auto import Route, find_posterior
 from ..sampling.bridge import estimate_mass
 
@@ -69,23 +69,19 @@ class Posterior(Result):
         For a tuned prior, the multiplier of "slopes" or of each term; 0 means switched off.
     """
 
-    def __init__(self, problem: Problem, top: Iterate, route: Route, settings: Settings) -> None:
-        schema = problem.schema
-        super().__init__(
-            problem, top, belief_from(route, problem.model, settings.draws, settings.seed)
-        )
-        self._width = self._belief.width * schema.family.n_predictors
-        self.diagnostics = diagnose(route, schema.labels)
+    def __init__(
+        self, problem: Problem, anchor: Array, value: float, route: Route, settings: Settings
+    ) -> None:
+        self._route, self._settings = route, settings
+        super().__init__(problem, anchor, value, self._belief_from(route, problem.model))
+        self._width = self._belief.width * problem.schema.family.n_predictors
+        self.diagnostics = diagnose(route, self._labels())
         self.method = route.tried[-1]
         self.prior_scales = dict(zip(settings.prior.tuned, settings.scales.tolist(), strict=True))
         self.priors = dict(settings.prior.descriptions)
         if self.prior_scales:
             self.priors["tuned slopes"] = describe_tuning(self.prior_scales)
-        self._route, self._settings = route, settings
-        self._prior, self._log_constant = (
-            gaussian_prior(problem.model),
-            problem.outcome.log_constant,
-        )
+        self._prior, self._log_constant = problem.model.prior, problem.outcome.log_constant
         self._log_mass = route.log_mass
 
     @property
@@ -111,7 +107,7 @@ class Posterior(Result):
         """A row per term: mean, sd, interval, chance of being positive, and any chain checks."""
         table = describe(self._belief, level)
         for run in self._route.runs:
-            table |= {name: getattr(run.check, name) for name in ("rhat", "ess_bulk", "ess_tail")}
+            table |= run.check.columns(slice(len(self._schema.labels)))
         return self._frame(np.column_stack(list(table.values())), list(table))
 
     @property
@@ -125,13 +121,13 @@ class Posterior(Result):
 
     def evidence(self, data: Any = None, **options: Unpack[DataOptions]) -> float:
         """Return `log_evidence`, given the rows if the result was pickled before computing it."""
-        self._require_proper("The evidence")
+        prior = self._proper_prior("The evidence")
         if self._log_mass is None:
             with workers:
                 model = self._training.problem(data, **options).model
                 self._log_mass, error = estimate_mass(model, self._route, self._rng())
             self.diagnostics = replace(self.diagnostics, log_evidence_error=error)
-        return float(self._log_mass + self._prior.log_normaliser + self._log_constant)
+        return float(self._log_mass + prior.log_normaliser + self._log_constant)
 
     def evidence_curve(
         self, scales: ArrayLike | None = None, data: Any = None, **options: Unpack[DataOptions]
@@ -143,9 +139,12 @@ class Posterior(Result):
         """
         import pandas as pd
 
+        self._gaussian_prior("The evidence curve")
         multipliers = read_scales(np.geomspace(1e-3, 10, 33) if scales is None else scales)
         with workers:
-            model = self._with_prior(self._settings.prior.gaussian, data, options)
+            model = self._with_prior(
+                self._settings.prior.gaussian, self._training.problem(data, **options)
+            )
             rows = self._settings.prior.slope_rows
             curve = evidence_curve(model, gaussian_prior(model), rows, multipliers)
         curve[:, 0] += self._log_constant
@@ -162,9 +161,14 @@ class Posterior(Result):
         with workers:
             problem = self._training.problem(data, **options)
             count = max(settings.draws, 1000)  # with fewer, a tail cannot be seen
-            route = self._route if count == settings.draws else self._refit(problem.model, count)
-            draws = route.working_draws(count, rng)
-            return leave_one_out(problem, draws, settings.method, refit, rng)
+            route = (
+                self._route if count == settings.draws else self._refit(problem.model, count, rng)
+            )
+
+            def solve(model: Model) -> Array:
+                return self._refit(model, 1000, rng).working_draws(1000, rng)
+
+            return leave_one_out(problem, route.working_draws(count, rng), solve, refit)
 
     def sensitivity(
         self,
@@ -187,11 +191,8 @@ class Posterior(Result):
             belief = self._belief
             if scale != 1:
                 with workers:
-                    model = self._with_prior(
-                        fitted.widened([prior.slope_rows], [scale]), data, options
-                    )
-                    route = self._refit(model, settings.draws)
-                belief = belief_from(route, model, settings.draws, settings.seed)
+                    widened = fitted.widened([prior.slope_rows], [scale])
+                    belief = self._belief_under(widened, self._training.problem(data, **options))
             tables[scale] = pd.DataFrame(describe(belief, level), self._schema.labels)
         table = pd.concat(tables, names=["scale", "term"]).swaplevel()
         return table.loc[self._schema.labels]
@@ -204,13 +205,14 @@ class Posterior(Result):
         rng: Any = None,
         trials: Any = None,
         offset: Any = None,
+        groups: Any = None,
     ) -> Indices:
         """Simulate outcomes from the posterior: successes, or the class's position, (draws, rows).
 
         Without `new`, for one copy of each fitted row. With it, `trials` and `offset` are as
         in the fit if they were column names or single numbers.
         """
-        return self._simulate(self._route.working_draws, new, draws, rng, trials, offset)
+        return self._simulate(self._route.working_draws, new, draws, rng, trials, offset, groups)
 
     def prior_predictive(
         self,
@@ -220,32 +222,46 @@ class Posterior(Result):
         rng: Any = None,
         trials: Any = None,
         offset: Any = None,
+        groups: Any = None,
     ) -> Indices:
         """Simulate outcomes from the prior alone, as `posterior_predictive` does."""
-        self._require_proper("A draw from the prior")
-        return self._simulate(self._prior.draw, new, draws, rng, trials, offset)
+        return self._simulate(self._draw_from_prior, new, draws, rng, trials, offset, groups)
 
     def _simulate(
-        self, source: Callable[..., Array], new: Any, draws: int, rng: Any, trials: Any, offset: Any
+        self,
+        source: Callable[..., Array],
+        new: Any,
+        draws: int,
+        rng: Any,
+        trials: Any,
+        offset: Any,
+        groups: Any,
     ) -> Indices:
         random = generator(rng)
         with workers:
             if new is not None:
-                design, shift = self._schema.read_new(new, offset)
+                design, shift = self._schema.read_new(new, offset, groups)
                 trials = self._schema.read_trials(new, trials, design.shape[0])
-                model = Model(design, np.zeros((2, 0)), self._schema.family, self._prior, shift)
-            elif trials is None and offset is None:
+            elif trials is None and offset is None and groups is None:
                 problem = self._training.problem()
-                model, trials = problem.model, problem.outcome.trials
+                design, shift, trials = (
+                    problem.model.design,
+                    problem.model.offset,
+                    problem.outcome.trials,
+                )
             else:
-                raise InputError("trials and offset are for new rows: pass those too.")
-            require_draws(draws, 1, max(model.design.shape))
-            return simulate_outcomes(model, source(draws, random), trials, random)
+                raise InputError("trials, offset and groups are for new rows: pass those too.")
+            require_draws(draws, 1, max(design.shape))
+            beta = source(draws, random)
+            if new is not None:
+                design, beta = self._for_new_groups(design, beta, new, groups, random)
+            model = Model(design, np.zeros((2, 0)), self._schema.family, self._prior, shift)
+            return simulate_outcomes(model, beta, trials, random)
 
     def _effect_points(self) -> Array:
         route, count = self._route, max(self._settings.draws, 1000)
         if route.runs:
-            return route.runs[-1].draws.reshape(-1, len(route.gaussian.mean))
+            return np.concatenate(route.runs[-1].draws)
         half = route.gaussian.curvature.draw(count // 2, self._rng())  # in opposite pairs
         return route.gaussian.mean + np.vstack([half, -half])
 
@@ -258,19 +274,56 @@ class Posterior(Result):
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng([self._settings.seed, 1])
 
-    def _require_proper(self, what: str) -> None:
-        if not self._prior.is_proper:
+    def _proper_prior(self, what: str) -> GaussianPrior:
+        prior = self._gaussian_prior(what)
+        if not prior.is_proper:
             raise InputError(f"{what} does not exist under a Flat prior. Use a proper one.")
+        return prior
 
-    def _with_prior(self, prior: GaussianPrior, data: Any, options: DataOptions) -> Model:
-        model = self._training.problem(data, **options).model
-        design = Design.of(model.design.values, model.design.coordinates.intercept)
-        return require_unique(replace(model, design=design), prior, self._schema.names)
+    def _with_prior(self, prior: GaussianPrior, problem: Problem) -> Model:
+        design = Design.of(problem.model.design.values, problem.schema.coordinates.intercept)
+        return require_unique(replace(problem.model, design=design), prior, self._schema.names)
 
-    def _refit(self, model: Model, draws: int) -> Route:
-        route = find_posterior(model, find_mode(model), self._settings.method, draws, self._rng())
-        diagnose(route, self._schema.labels).warn_if_failed()
+    def _refit(self, model: Model, draws: int, rng: np.random.Generator) -> Route:
+        route = self._solve(model, draws, rng)
+        diagnose(route, self._labels()).warn_if_failed()
         return route
+
+    # A prior with scales of its own changes the methods from here to `_extra_notes`.
+
+    def _labels(self) -> list[str]:
+        return self._schema.labels
+
+    def _belief_from(self, route: Route, model: Model) -> Belief:
+        return belief_from(route, model, self._settings.draws, self._settings.seed)
+
+    def _solve(self, model: Model, draws: int, rng: np.random.Generator) -> Route:
+        top = find_mode(model)
+        if top.reach > SHORT_STEP and not gaussian_prior(model).is_proper:
+            raise SeparationError(
+                "Without one of its rows the data are separated, so under a flat prior that row "
+                "cannot be predicted. Use the default prior, or blr.Normal."
+            )
+        return find_posterior(model, top, self._settings.method, draws, rng)
+
+    def _belief_under(self, prior: GaussianPrior, problem: Problem) -> Belief:
+        model = self._with_prior(prior, problem)
+        return self._belief_from(self._refit(model, self._settings.draws, self._rng()), model)
+
+    def _gaussian_prior(self, what: str) -> GaussianPrior:
+        assert isinstance(self._prior, GaussianPrior)
+        return self._prior
+
+    def _draw_from_prior(self, count: int, rng: np.random.Generator) -> Array:
+        return self._proper_prior("A draw from the prior").draw(count, rng)
+
+    def _for_new_groups(
+        self, design: Design, beta: Array, new: Any, groups: Any, rng: np.random.Generator
+    ) -> tuple[Design, Array]:
+        return design, beta
+
+    def _extra_notes(self) -> list[tuple[str, str]]:
+        return []
 
     def _log_proba(self, X: Block, offset: Array) -> Array:
         return self._belief.log_proba(X, offset)
@@ -295,6 +348,7 @@ class Posterior(Result):
         )
         notes = [
             ("Prior", "; ".join(f"{key}: {text}" for key, text in self.priors.items()) + "."),
+            *self._extra_notes(),
             ("Method", method),
             ("Check", self.diagnostics.message),
             ("Reading", reading),

@@ -45,11 +45,11 @@ class Predictor(ABC):
         """Rows left out by `missing="drop"`."""
         return self._schema.n_dropped
 
-    def predict_log_proba(self, new: Any, *, offset: Any = None) -> Array:
+    def predict_log_proba(self, new: Any, *, offset: Any = None, groups: Any = None) -> Array:
         """Logarithm of `predict_proba`, finite even where the probability underflows."""
-        return by_row(self._log_proba, *self._schema.read_new(new, offset), self._width)
+        return by_row(self._log_proba, *self._schema.read_new(new, offset, groups), self._width)
 
-    def predict_proba(self, new: Any, *, offset: Any = None) -> Array:
+    def predict_proba(self, new: Any, *, offset: Any = None, groups: Any = None) -> Array:
         """Probability of each class: a row for each row of `new`, and a column for each class.
 
         Parameters
@@ -58,13 +58,17 @@ class Predictor(ABC):
             The predictors. Named columns are matched by name.
         offset : array_like, number or column name, optional
             Needed if the fit's offset was an array.
+        groups : array_like or dict, optional
+            Needed if the fit's groups were arrays. A new group's effect is integrated over.
         """
-        return np.exp(self.predict_log_proba(new, offset=offset))
+        return np.exp(self.predict_log_proba(new, offset=offset, groups=groups))
 
     def evaluate(self, data: Any, **options: Unpack[DataOptions]) -> Evaluation:
         """Score the predictions for held-out rows: a frame with the outcome, or `(X, y)`."""
         new, problem = read_outcomes(self._schema, data, options)
-        log_proba = self.predict_log_proba(new, offset=options.get("offset"))
+        log_proba = self.predict_log_proba(
+            new, offset=options.get("offset"), groups=options.get("groups")
+        )
         return Evaluation(
             problem.outcome.counts, log_proba[problem.row_numbers], self.classes, False
         )

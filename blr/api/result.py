@@ -28,7 +28,6 @@ from ..errors import InputError, UnsupportedError, listing
 from ..inputs.problem import DataOptions, Problem
 from ..model.arrays import Array
 from ..model.threads import workers
-from ..optimize.irls import Iterate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,9 +40,9 @@ class Result(Predictor):
     for use after the result has been pickled.
     """
 
-    def __init__(self, problem: Problem, top: Iterate, belief: Belief) -> None:
+    def __init__(self, problem: Problem, anchor: Array, value: float, belief: Belief) -> None:
         super().__init__(problem.schema)
-        self._belief, self._training = belief, Training(problem, top.beta, top.value)
+        self._belief, self._training = belief, Training(problem, anchor, value)
 
     @property
     def coef(self) -> Any:
@@ -117,12 +116,16 @@ class Result(Predictor):
             pd.MultiIndex.from_tuples(keys, names=names),
         )
 
-    def predict_interval(self, new: Any, *, level: float = 0.95, offset: Any = None) -> Array:
+    def predict_interval(
+        self, new: Any, *, level: float = 0.95, offset: Any = None, groups: Any = None
+    ) -> Array:
         """Lower and upper limits for each row's probability of the second class, shape (rows, 2).
 
         With more than two classes there is a pair for each: shape (rows, classes, 2).
         """
-        return probability_interval(self._belief, *self._schema.read_new(new, offset), level)
+        return probability_interval(
+            self._belief, *self._schema.read_new(new, offset, groups), level
+        )
 
     def evaluate(self, data: Any = None, **options: Unpack[DataOptions]) -> Evaluation:
         """Score the predictions for held-out rows, or by default for the fitted ones."""

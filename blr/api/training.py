@@ -14,7 +14,6 @@ import numpy as np
 from ..errors import InputError
 from ..inputs.problem import Problem, prepare
 from ..model.arrays import Array
-from ..model.design import Design
 
 # %% ../../nbs/api/training.ipynb #28e2919d
 class Training:
@@ -48,8 +47,8 @@ class Training:
         if schema.formula is None and not (isinstance(data, tuple) and len(data) == 2):
             raise InputError("The fit was from arrays, so pass data=(X, y).")
         first, second = data if schema.formula is None else (schema.formula, data)
-        problem = prepare(first, second, **schema.options | options)
-        if problem.schema.names != schema.names:
+        problem = prepare(first, second, grouped=True, **schema.options | options)
+        if (problem.schema.names, problem.schema.grouping) != (schema.names, schema.grouping):
             raise InputError("data= does not give the terms of the fit. Pass the fitted rows.")
-        design = Design(problem.model.design.values, schema.coordinates)
+        design = replace(problem.model.design, coordinates=schema.coordinates)
         return problem.with_model(replace(problem.model, design=design, prior=self._prior))

@@ -111,7 +111,7 @@ def largest_skewness(model: Model, gaussian: Gaussian, directions: Array) -> flo
     reach = 2.0  # in standard deviations: about where a 95% interval ends
     for _ in range(3):
         z = reach * np.vstack([directions, -directions, np.zeros_like(directions[:1])])
-        gradients = model.gradient(gaussian.from_standard(z)) @ gaussian.curvature.root.T
+        gradients = gaussian.pull_back(model.gradient(gaussian.from_standard(z)))
         ahead, behind = np.split(gradients[:-1], 2)
         bend = (ahead + behind - 2 * gradients[-1]) / reach**2
         sizes = np.linalg.norm(bend, axis=1, keepdims=True)

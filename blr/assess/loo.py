@@ -6,19 +6,17 @@
 __all__ = ['BAD_K', 'pareto_fit', 'smoothed_weights', 'Pointwise', 'row_loglik', 'psis_loo', 'refit_without', 'total_and_error',
            'Loo']
 
-# %% ../../nbs/assess/leave_one_out.ipynb #fc34e3b6
+# %% ../../nbs/assess/leave_one_out.ipynb #32396037
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from ..errors import SeparationError
 from ..model.arrays import Array, Indices
 from ..model.design import Block
 from ..model.model import Model
-from ..optimize.irls import SHORT_STEP, find_mode
-from ..sampling.auto import find_posterior
 
 # %% ../../nbs/assess/leave_one_out.ipynb #857c1443
 BAD_K = 0.7
@@ -88,21 +86,17 @@ def psis_loo(model: Model, draws: Array, copies: Array) -> Pointwise:
 
     return Pointwise(*model.design.stack(block_loo, width=len(draws)).T)
 
-# %% ../../nbs/assess/leave_one_out.ipynb #c878a05a
+# %% ../../nbs/assess/leave_one_out.ipynb #74717dd9
 def refit_without(
-    model: Model, row: int, copies: Array, method: str, draws: int, rng: np.random.Generator
+    model: Model, row: int, copies: Array, solve: Callable[[Model], Array]
 ) -> tuple[float, float]:
-    """Fit again without one copy of a row. Return its log predictive density, and the variance."""
+    """Fit again without one copy of a row. Return its log predictive density, and the variance.
+
+    `solve` gives draws from a model's posterior.
+    """
     counts = model.counts.copy()
     counts[:, row] *= max(1 - 1 / copies[row], 0.0)
-    rest = replace(model, counts=counts)
-    top = find_mode(rest)
-    if top.reach > SHORT_STEP:
-        raise SeparationError(
-            "Without one of its rows the data are separated, so under a flat prior that row "
-            "cannot be predicted. Use the default prior, or blr.Normal."
-        )
-    sample = find_posterior(rest, top, method, draws, rng).working_draws(draws, rng)
+    sample = solve(replace(model, counts=counts))
     rows = slice(row, row + 1)
     loglik = row_loglik(model, sample, model.design.block(rows), rows, copies)[0]
     estimate = float(logsumexp(loglik, b=1 / len(loglik)))

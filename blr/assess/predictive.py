@@ -8,9 +8,9 @@ __all__ = ['tail_points', 'Belief', 'standard_deviations', 'NormalBelief', 'row_
 
 # %% ../../nbs/assess/predictive.ipynb #32396037
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.special import logsumexp, ndtr, ndtri
@@ -160,6 +160,7 @@ class SampledBelief:
     working: Array
     coordinates: Coordinates
     family: Family
+    exponents: Any = np.inf  # by term: the posterior has only the moments below this
 
     @property
     def width(self) -> int:
@@ -169,17 +170,22 @@ class SampledBelief:
     @cached_property
     def draws(self) -> Array:
         """Draws of the user's coefficients."""
-        return self.coordinates.to_user(self.working)
+        return replace(self.coordinates, extra=0).to_user(self.working[..., : self._n_fixed])
+
+    @property
+    def _n_fixed(self) -> int:
+        return self.working.shape[-1] - self.coordinates.extra
 
     @cached_property
     def mean(self) -> Array:
         """Their mean."""
-        return self.draws.mean(axis=(0, 1))
+        return np.where(self.exponents > 1, self.draws.mean(axis=(0, 1)), np.nan)
 
     @property
     def root(self) -> Array:
         """A matrix whose `root.T @ root` is their covariance."""
-        return (self.draws - self.mean).reshape(self.width, -1) / np.sqrt(self.width - 1)
+        gaps = (self.draws - self.mean).reshape(self.width, -1)
+        return np.where(self.exponents > 2, gaps / np.sqrt(self.width - 1), np.nan)
 
     def quantiles(self, probabilities: Array) -> Array:
         """Quantiles of the user's coefficients."""
@@ -191,14 +197,17 @@ class SampledBelief:
 
     def _eta(self, X: Block, offset: Array) -> Array:
         """Shape (rows, predictors, draws): a family does not mind what its last axis is."""
-        eta = (X.dense() @ self._by_column).reshape(X.shape[0], -1, self.width)
-        eta += offset[:, None, None]
+        fixed = len(self._by_column) - X.extra
+        eta = X.dense() @ self._by_column[:fixed]
+        for codes in X.groups:
+            eta += self._by_column[fixed + codes]
+        eta = eta.reshape(X.shape[0], -1, self.width) + offset[:, None, None]
         return eta
 
     @cached_property
     def _by_column(self) -> Array:
         by_predictor = self.working.reshape(self.width, self.family.n_predictors, -1)
-        return by_predictor.T.reshape(by_predictor.shape[2], -1)
+        return np.ascontiguousarray(by_predictor.T.reshape(by_predictor.shape[2], -1))
 
     def proba_quantiles(self, X: Block, offset: Array, probabilities: Array) -> Array:
         """Quantiles of each class's probability."""

@@ -7,9 +7,10 @@ __all__ = ['Column', 'LARGEST_VALUE', 'NUMBER_AS_TEXT', 'MISSING_AS_TEXT', 'Labe
            'read_series', 'read_column', 'is_missing', 'require_finite', 'require_distinct', 'first_row',
            'refuse_missing_markers', 'reads_as_float', 'require_real_categories']
 
-# %% ../../nbs/inputs/columns.ipynb #1457c3bc
+# %% ../../nbs/inputs/columns.ipynb #fa307729
 import numbers
 import re
+import unicodedata
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
@@ -59,8 +60,8 @@ def plain(value: Any) -> Any:
 
 
 def folded(label: Any) -> str:
-    """Return a label without its case and surrounding space."""
-    return str(label).strip().casefold()
+    """Return a label without its case, surrounding space and choice of Unicode form."""
+    return unicodedata.normalize("NFKC", str(label)).strip().casefold()
 
 
 def as_labels(column: Column) -> Labels:
@@ -150,7 +151,7 @@ def require_distinct(levels: tuple[Any, ...], name: str) -> None:
         if twin is not level:
             raise InputError(
                 f"{name} has the labels {twin!r} and {level!r}, which differ only in case, "
-                "surrounding space or type. Make them the same, or rename one."
+                "surrounding space, Unicode form or type. Make them the same, or rename one."
             )
 
 

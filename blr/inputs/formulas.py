@@ -51,7 +51,7 @@ def expand(text: str, available: tuple[str, ...]) -> Any:
         reason = str(error).splitlines()[0]
         if "`|`" in reason:
             raise UnsupportedError(
-                f"Group effects such as (1|g) are not supported: {text!r}."
+                f"Only group intercepts, added as (1|g), are supported: {text!r}."
             ) from None
         raise FormulaError(f"Cannot read the formula {text!r}: {reason}") from None
 

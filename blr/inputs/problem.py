@@ -18,6 +18,7 @@ from .columns import Column, Labels, read_column
 from .encoder import Encoder, Values, learn_encoder, sources_of
 from .expressions import column_expression, evaluate
 from .formulas import Formula, parse_formula
+from .grouping import Grouping, group_arguments, split_formula
 from .outcome import Outcome, counted_outcome, labelled_outcome
 from .schema import FAMILIES, INTERCEPT, Schema, numbers, row_argument
 from blr.inputs.tables import (
@@ -43,6 +44,7 @@ class DataOptions(TypedDict, total=False):
     offset: Any
     classes: Sequence[Any] | None
     missing: Literal["raise", "drop"]
+    groups: Any
 
 
 class Problem(NamedTuple):
@@ -178,6 +180,8 @@ def prepare(
     offset: Any = None,
     classes: Sequence[Any] | None = None,
     missing: str = "raise",
+    groups: Any = None,
+    grouped: bool = False,
 ) -> Problem:
     """Check the data and build the model. Every entry point starts here.
 
@@ -197,6 +201,10 @@ def prepare(
         The outcome's labels, baseline first. The default is their sorted or declared order.
     missing : {"raise", "drop"}
         What to do with a row that lacks a value the model needs.
+    groups : array_like, column name or dict, optional
+        Labels that give each group an intercept, like `(1|g)` in a formula. Only for `fit`.
+    grouped : bool
+        Whether the caller can fit groups.
     """
     if link not in FAMILIES:
         raise UnsupportedError(
@@ -204,19 +212,29 @@ def prepare(
         )
     given = {"weights": weights, "trials": trials, "offset": offset}
     given = {name: value for name, value in given.items() if value is not None}
-    reserved = {value for value in given.values() if isinstance(value, str)}
-    if isinstance(formula_or_X, str):
-        require_same_order({"the data": data_or_y} | given)
-        source = formula_source(formula_or_X, data_or_y, reserved)
+    labels = group_arguments(groups)
+    text, requests = split_formula(formula_or_X) if isinstance(formula_or_X, str) else (None, [])
+    labels, requests = (
+        {name: name for each in requests for name in each} | labels,
+        requests + [(name,) for name in labels],
+    )
+    if requests and not grouped:
+        raise UnsupportedError("Group effects need blr.fit. Or use with_errors('cluster', ...).")
+    reserved = {value for value in (given | labels).values() if isinstance(value, str)}
+    if text is not None:
+        require_same_order({"the data": data_or_y} | given | labels)
+        source = formula_source(text, data_or_y, reserved)
     else:
-        require_same_order({"X": formula_or_X, "y": data_or_y} | given)
+        require_same_order({"X": formula_or_X, "y": data_or_y} | given | labels)
         source = array_source(formula_or_X, data_or_y, reserved)
     n_rows = count_rows(source)
-    extras = {
-        name: row_argument(value, name, source.table, n_rows) for name, value in given.items()
-    }
+    extras, members = (
+        {name: row_argument(value, name, source.table, n_rows) for name, value in each.items()}
+        for each in (given, labels)
+    )
 
-    rows, n_dropped = usable_rows(source, extras, missing)
+    named = {f"The grouping {name!r}": column for name, column in members.items()}
+    rows, n_dropped = usable_rows(source, extras | named, missing)
     take = slice(None) if isinstance(rows, range) else rows
     columns = {name: column[take] for name, column in source.columns.items()}
     per_row = {name: numbers(column[take], name, rows) for name, column in extras.items()}
@@ -235,7 +253,9 @@ def prepare(
     else:
         encoder, values = source.encoder, {}
         matrix = matrix if isinstance(rows, range) else matrix[rows]
-    design = Design.of(matrix, formula.intercept)
+    members = {name: column[take] for name, column in members.items()}
+    grouping = Grouping.learn(requests, members, rows)
+    design = replace(Design.of(matrix, formula.intercept), groups=grouping.codes(members))
     options = {"intercept": intercept, "link": link, "classes": outcome.classes, "missing": missing}
     schema = Schema(
         encoder,
@@ -243,11 +263,17 @@ def prepare(
         outcome.name,
         outcome.classes,
         formula_or_X if isinstance(formula_or_X, str) else None,
-        options | {name: value for name, value in given.items() if np.isscalar(value)},
+        options
+        | {
+            name: value
+            for name, value in (given | {"groups": groups}).items()
+            if np.isscalar(value)
+        },
         frozenset(given),
         float(per_row["weights"].sum()) if "weights" in per_row else len(rows),
         outcome.counts.sum(axis=1),
         n_dropped,
+        grouping,
     )
     if not schema.names:
         raise InputError("The model has no terms: give it a predictor or an intercept.")

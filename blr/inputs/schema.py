@@ -14,6 +14,7 @@ import numpy as np
 from ..errors import InputError, UnsupportedError, listing
 from .columns import Column, Labels, read_column, require_finite
 from .encoder import Encoder
+from .grouping import Grouping, group_arguments
 from .outcome import whole_numbers
 from blr.inputs.tables import (
     Table,
@@ -62,6 +63,7 @@ class Schema:
     nobs: float
     class_totals: Array
     n_dropped: int
+    grouping: Grouping
 
     @property
     def names(self) -> list[str]:
@@ -88,9 +90,25 @@ class Schema:
         terms = [feature.term for feature in self.encoder.features]
         return [INTERCEPT] * self.coordinates.intercept + terms
 
-    def read_new(self, new: Any, offset: Any) -> tuple[Design, Array | None]:
+    def read_groups(self, new: Any, groups: Any, n_rows: int) -> dict[str, Column]:
+        """Return the columns that say which groups new rows are in."""
+        given = group_arguments(groups)
+        names = [name for name, *_ in self.grouping.known]
+        if len(names) == len(given) == 1:
+            given = dict(zip(names, given.values(), strict=True))
+        table = Table.of(new)
+        if set(given) - set(names) or (table is None and set(names) - set(given)):
+            raise InputError(f"Pass groups= for the fit's groupings: {listing(names) or 'none'}.")
+        columns = {name: row_argument(given.get(name, name), name, table, n_rows) for name in names}
+        labelled = {f"The grouping {name!r}": column for name, column in columns.items()}
+        complete_rows(labelled, n_rows, "the new data", "Give a row in a new group any new label.")
+        return columns
+
+    def read_new(self, new: Any, offset: Any, groups: Any = None) -> tuple[Design, Array | None]:
         """Return the design and the offset of rows to predict."""
-        design = Design(self.encoder.encode(new), self.coordinates)
+        values = self.encoder.encode(new)
+        codes = self.grouping.codes(self.read_groups(new, groups, values.shape[0]))
+        design = Design(values, self.coordinates, groups=codes)
         if offset is not None and len(self.classes) > 2:
             raise UnsupportedError("An offset needs two classes.")
         return design, self.per_row("offset", offset, new, design.shape[0])

@@ -102,6 +102,10 @@ class Gaussian:
         """Whitened positions of some coefficients."""
         return (beta - self.mean) @ self.curvature.lower
 
+    def pull_back(self, gradient: Array) -> Array:
+        """The gradient with respect to the whitened positions."""
+        return gradient @ self.curvature.root.T
+
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Draw `count` independent rows of coefficients."""
         return self.mean + self.curvature.draw(count, rng)

@@ -8,7 +8,7 @@ __all__ = ['Piece', 'Sums', 'BLOCK_VALUES', 'TILE_VALUES', 'KEPT_VALUES', 'as_de
 
 # %% ../../nbs/model/design.ipynb #32396037
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from operator import iadd
@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .arrays import Array, Matrix
+from .arrays import Array, Indices, Matrix
 from .threads import workers
 
 # %% ../../nbs/model/design.ipynb #8413b74f
@@ -35,18 +35,22 @@ class Block(NamedTuple):
 
     values: Any  # an array, or a sparse matrix
     ones: bool = False
+    groups: tuple[Indices, ...] = ()  # for each factor, the extra column in which a row has a 1
+    extra: int = 0  # columns after those of `values`, all zero but for those 1s
 
     @property
     def shape(self) -> tuple[int, int]:
         """Rows and columns, counting the implied one."""
-        return self.values.shape[0], self.values.shape[1] + self.ones
+        return self.values.shape[0], self.values.shape[1] + self.ones + self.extra
 
     def times(self, beta: Array) -> Array:
         """Return `X @ b` for each vector `b` along the last axis of `beta`."""
-        if not self.ones:
-            return beta @ self.values.T
-        product = beta[..., 1:] @ self.values.T
-        product += beta[..., :1]
+        fixed = beta.shape[-1] - self.extra
+        product = beta[..., int(self.ones) : fixed] @ self.values.T
+        if self.ones:
+            product += beta[..., :1]
+        for codes in self.groups:
+            product += np.take(beta[..., fixed:], codes, axis=-1)
         return product
 
     def sums(self, per_row: Array) -> Array:
@@ -55,8 +59,25 @@ class Block(NamedTuple):
         whole = isinstance(self.values, np.ndarray) and self.values.flags.forc
         sums = np.dot(per_row, self.values) if whole else per_row @ self.values
         if self.ones:
-            return np.concatenate([per_row.sum(axis=-1, keepdims=True), sums], axis=-1)
+            sums = np.concatenate([per_row.sum(axis=-1, keepdims=True), sums], axis=-1)
+        if self.extra:
+            vectors = per_row.reshape(-1, per_row.shape[-1])
+            totals = sum(
+                np.array([np.bincount(codes, each, self.extra) for each in vectors])
+                for codes in self.groups
+            )
+            sums = np.concatenate([sums, np.reshape(totals, (*sums.shape[:-1], -1))], axis=-1)
         return sums
+
+    def members(self) -> Any:
+        """Return the extra columns, as a sparse matrix."""
+        from scipy.sparse import csr_array
+
+        places, step = np.column_stack(self.groups).ravel(), len(self.groups)
+        return csr_array(
+            (np.ones(len(places)), places, np.arange(0, len(places) + 1, step)),
+            (self.shape[0], self.extra),
+        )
 
     def gram(self, weight: Array) -> Array:
         """Return `X'WX` for weights of shape (predictors, predictors, rows)."""
@@ -83,10 +104,10 @@ class Block(NamedTuple):
         return (weighted @ X).reshape(len(weights), X.shape[1], X.shape[1])
 
     def dense(self) -> Array:
-        """Return the block as one array."""
+        """Return the block as one array, without any extra columns."""
         if not self.ones:
             return as_dense(self.values)
-        X = np.ones(self.shape, order="F")
+        X = np.ones((self.shape[0], self.shape[1] - self.extra), order="F")
         X[:, 1:] = as_dense(self.values)
         return X
 
@@ -98,6 +119,7 @@ class Coordinates:
     intercept: bool
     centre: Array | None = None
     basis: Array | None = None
+    extra: int = 0  # further coefficients, such as group effects, which pass through unchanged
 
     def block(self, values: Matrix, dtype: type = np.float64) -> Block:
         """Working columns for some rows of the user's matrix, copied only if they must change."""
@@ -113,6 +135,9 @@ class Coordinates:
 
     def to_user(self, beta: Array) -> Array:
         """Coefficients of the user's columns, from working ones along the last axis."""
+        if self.extra:
+            fixed = replace(self, extra=0).to_user(beta[..., : -self.extra])
+            return np.concatenate([fixed, beta[..., -self.extra :]], axis=-1)
         if self.basis is not None:
             beta = (beta.reshape(-1, len(self.basis)) @ self.basis.T).reshape(beta.shape)
         result = np.array(beta, order="C")
@@ -160,6 +185,7 @@ class Design:
     values: Matrix
     coordinates: Coordinates
     dtype: type = np.float64
+    groups: tuple[Indices, ...] = ()
 
     @classmethod
     def of(cls, values: Matrix, intercept: bool = True) -> "Design":
@@ -169,12 +195,13 @@ class Design:
     @cached_property
     def shape(self) -> tuple[int, int]:
         """Rows and working columns."""
-        return self.values.shape[0], self.values.shape[1] + self.coordinates.intercept
+        n_rows, n_columns = self.values.shape
+        return n_rows, n_columns + self.coordinates.intercept + self.coordinates.extra
 
     @property
     def is_kept(self) -> bool:
         """Whether the working columns are few enough to build once and keep."""
-        return self.shape[0] * self.shape[1] <= KEPT_VALUES[self.dtype]
+        return self.shape[0] * (self.shape[1] - self.coordinates.extra) <= KEPT_VALUES[self.dtype]
 
     @cached_property
     def _kept(self) -> Array | None:
@@ -186,9 +213,16 @@ class Design:
     def block(self, rows: Any) -> Block:
         """Working columns of the given rows."""
         kept = self._kept
-        if kept is None:
-            return self.coordinates.block(self.values[rows], self.dtype)
-        return Block(kept[rows])
+        block = (
+            self.coordinates.block(self.values[rows], self.dtype)
+            if kept is None
+            else Block(kept[rows])
+        )
+        if not self.coordinates.extra:
+            return block
+        return block._replace(
+            groups=tuple(codes[rows] for codes in self.groups), extra=self.coordinates.extra
+        )
 
     def reduce(
         self,
@@ -197,7 +231,7 @@ class Design:
         width: int = 1,
     ) -> Piece:
         """Combine `function(X, rows)` over the blocks, in order. It holds `width` numbers a row."""
-        n_rows, n_columns = self.shape[0], self.shape[1] or 1
+        n_rows, n_columns = self.shape[0], self.shape[1] - self.coordinates.extra or 1
         # With fewer rows than columns, adding up X'WX would cost more than forming it.
         most = max(16, min(max(BLOCK_VALUES // n_columns, 2 * n_columns), TILE_VALUES // width))
         if n_rows <= most:

@@ -8,6 +8,7 @@ __all__ = ['PILOT', 'GOOD_ACCEPTANCE', 'tolerance_for', 'refitted', 'try_proposa
 # %% ../../nbs/sampling/auto.ipynb #3bfff46f
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -91,7 +92,7 @@ class Route:
     """The Gaussian found, and the sampler runs that followed it if it was not enough."""
 
     tried: tuple[str, ...]
-    gaussian: Gaussian
+    gaussian: Any  # a Gaussian, or None under a prior with scales of its own
     check: GaussianCheck | None = None  # if `auto` considered keeping the Gaussian
     runs: Sequence[Run] = ()
     log_mass: float | None = None  # the approximation's own estimate, if it was asked for by name
@@ -100,7 +101,7 @@ class Route:
         """Return `count` draws in rows: a sampler's in random order, or fresh ones."""
         if not self.runs:
             return self.gaussian.draw(count, rng)
-        draws = self.runs[-1].draws.reshape(-1, len(self.gaussian.mean))
+        draws = np.concatenate(self.runs[-1].draws)
         return draws[np.resize(rng.permutation(len(draws)), count)]
 
 

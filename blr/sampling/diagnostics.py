@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['split_chains', 'variance_parts', 'rhat', 'effective_size', 'normal_scores', 'ChainCheck', 'check_chains']
 
-# %% ../../nbs/sampling/diagnostics.ipynb #c3558c86
+# %% ../../nbs/sampling/diagnostics.ipynb #ab365d66
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -81,6 +82,10 @@ class ChainCheck:
     ess_bulk: Array
     ess_tail: Array
     ess_needed: float
+
+    def columns(self, terms: Any) -> dict[str, Array]:
+        """Return the three figures for some terms, to add to a summary."""
+        return {name: getattr(self, name)[terms] for name in ("rhat", "ess_bulk", "ess_tail")}
 
     @property
     def passed(self) -> bool:
