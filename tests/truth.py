@@ -78,9 +78,16 @@ def quadrature(X, successes, failures, scale, offset=0.0, log_link=log_expit, no
     return Exact(points, mass, log_evidence)
 
 
-def monte_carlo_errors(post, **options):
-    """ArviZ's standard error of a summary of the draws, by term."""
-    return array_stats.mcse(post.draws, chain_axis=0, draw_axis=1, **options)
+def monte_carlo_errors(post, method):
+    """The standard error of the draws' `"mean"` or `"sd"`, by term.
+
+    ArviZ's own error for an sd uses the effective size of the mean. Hamiltonian draws swing
+    from side to side, which helps the mean alone, so that error is too small for them.
+    """
+    if method == "mean":
+        return array_stats.mcse(post.draws, 0, 1)
+    squares = np.square(post.draws - post.draws.mean(axis=(0, 1)))
+    return array_stats.mcse(squares, 0, 1) / (2 * post.draws.std(axis=(0, 1)))
 
 
 def assert_moments(post, mean, sd):

@@ -78,11 +78,11 @@ class Report:
 
     def html(self) -> str:
         """Lay the report out for a notebook."""
-        left = 'style="text-align:left"'
-        header = "".join(f"<th>{markup(cell)}</th>" for cell in self.header)
+        left, right = 'style="text-align:left"', 'style="text-align:right;padding-left:1em"'
+        header = "".join(f"<th {right}>{markup(cell)}</th>" for cell in self.header)
         body = "".join(
             f"<tr><th {left}>{markup(name)}</th>"
-            + "".join(f'<td style="text-align:right">{markup(cell)}</td>' for cell in cells)
+            + "".join(f"<td {right}>{markup(cell)}</td>" for cell in cells)
             + "</tr>"
             for name, *cells in self._shown_rows()
         )

@@ -74,7 +74,7 @@ def with_progress(
             if bar is not None:
                 bar.update(size(item))
             elif time.monotonic() - started > QUIET_SECONDS:
-                from tqdm.auto import tqdm
+                from tqdm import tqdm
 
                 bar = tqdm(total=total, initial=done, desc=label, unit="step", leave=False)
                 stack.enter_context(bar)
