@@ -95,11 +95,8 @@ def runaway_terms(problem: Problem, free: Indices) -> Indices:
 
 def make_plan(problem: Problem, resolved: ResolvedPrior) -> Plan:
     """Make each row of the prior a coordinate, and look for directions that separate the data."""
-    model, schema, (rows, target) = (
-        problem.model,
-        problem.schema,
-        (resolved.gaussian.rows, resolved.gaussian.target),
-    )
+    model, schema = problem.model, problem.schema
+    rows, target = resolved.gaussian.rows, resolved.gaussian.target
     names, n_proper = schema.names, len(rows)
     flat = np.setdiff1d(np.arange(len(names)), resolved.owners)
     if len(flat):  # flat terms need coordinates too, and the default's are well scaled
@@ -129,9 +126,9 @@ def make_plan(problem: Problem, resolved: ResolvedPrior) -> Plan:
                 "flat terms a proper prior.",
                 [names[i] for i in wild],
             )
-        sets = [wild[[i]] for i in range(len(wild))] + [wild] * (len(wild) > 1) * (
-            1 + len(wild) // 5
-        )
+        sets = [wild[[i]] for i in range(len(wild))]
+        if len(wild) > 1:  # also all together, repeated so that a random choice often includes it
+            sets += [wild] * (1 + len(wild) // 5)
         stretches = [Stretch(reads[:, each], rows[:, each].T) for each in sets]
         df = np.full(len(names), np.inf)
         df[heavy] = prior.df[prior.heavy]
@@ -281,11 +278,8 @@ class HierarchicalPosterior(Posterior):
         self, design: Design, beta: Array, new: Any, groups: Any, rng: np.random.Generator
     ) -> tuple[Design, Array]:
         columns = self._schema.read_groups(new, groups, design.shape[0])
-        codes, n_fixed, factors = (
-            list(design.groups),
-            len(self._schema.names),
-            self._schema.grouping.factors,
-        )
+        codes, n_fixed = list(design.groups), len(self._schema.names)
+        factors = self._schema.grouping.factors
         sds = beta[:, len(self._plan.prior.loc) :]
         for index, (factor, effects) in enumerate(
             zip(factors, self._plan.prior.group_slices, strict=True)

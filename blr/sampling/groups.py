@@ -73,9 +73,6 @@ def move_sds_with_effects(
         proposal = conditional.from_standard(z)
         offered = replace(model, prior=normal).log_posterior(proposal) + rest(sds, conditional)
         taken = offered - current + log_ratio > -rng.standard_exponential(len(z))
-        beta[taken], current[taken], scales.groups[taken] = (
-            proposal[taken],
-            offered[taken],
-            sds[taken],
-        )
+        beta[taken], current[taken] = proposal[taken], offered[taken]
+        scales.groups[taken] = sds[taken]
     return beta
