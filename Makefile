@@ -4,14 +4,21 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --constraints constraints.txt
 METADATA := settings.ini setup.py pyproject.toml constraints.txt
 NOTEBOOKS ?= nbs
+NEWER_PYTHON ?= 3.12
+ELSEWHERE := $(BIN)/uv run --quiet --no-project --isolated --with-editable . --with pytest,arviz-stats
 
-.PHONY: demo test lint export bench constraints
+.PHONY: demo test versions lint export bench constraints
 
 demo: .venv/library
 	$(BIN)/python -m blr
 
 test: lint
 	$(BIN)/pytest -q -n 2 --durations=5
+
+# The same tests on the oldest scikit-learn, and on ArviZ 1, which needs a newer Python.
+versions: | $(BIN)/uv
+	$(ELSEWHERE) --python $(BIN)/python --with 'scikit-learn==1.6.*' pytest -q tests/test_estimator.py
+	$(ELSEWHERE) --python $(NEWER_PYTHON) --with 'arviz[matplotlib]>=1' pytest -q tests/test_arviz.py
 
 lint: .venv/tools
 	$(BIN)/ruff check

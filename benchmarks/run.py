@@ -17,8 +17,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
+from production import estimator, one_row, online, sparse_mode, streamed, wide
 from sklearn.metrics import log_loss
-from timing import HERE, Timed, ask, once, python_of, timed
+from timing import HERE, Row, Timed, ask, ms, once, python_of, timed, versus
 from workloads import (
     PRIOR_SD,
     lasso_objective,
@@ -32,14 +33,8 @@ from workloads import (
 
 import blr
 
-Row = dict[str, str]
 PRIORS: dict[str, Any] = dict.fromkeys(("prior", "intercept_prior"), blr.Normal(0, PRIOR_SD))
 SAMPLING_WORKLOADS = "500x8", "1000x25", "1e4x50", "1e5x20", "rare events", "breast cancer"
-
-
-def ms(seconds: float) -> str:
-    """Format a time."""
-    return f"{1000 * seconds:,.{2 if seconds < 0.01 else 0}f} ms"
 
 
 def as_frame(X: np.ndarray, y: np.ndarray) -> tuple[str, pd.DataFrame]:
@@ -213,11 +208,6 @@ def loo() -> Iterator[Row]:
         }
 
 
-def versus(ours: Timed, peer: Timed) -> str:
-    """Format a peer's time, with its ratio to ours."""
-    return f"{ms(peer.seconds)} ({peer.seconds / ours.seconds:.1f}x)"
-
-
 def softmax() -> Iterator[Row]:
     """`mle` with standard errors, against scikit-learn's newton-cholesky without them."""
     for shape in (50_000, 30, 5), (5000, 10, 3):
@@ -319,6 +309,12 @@ SECTIONS: list[Callable[[], Iterator[Row]]] = [
     firth,
     lasso,
     hierarchical,
+    estimator,
+    one_row,
+    online,
+    sparse_mode,
+    wide,
+    streamed,
 ]
 
 

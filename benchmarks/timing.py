@@ -12,6 +12,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 HERE = Path(__file__).resolve().parent
+Row = dict[str, str]
 
 
 class Timed(NamedTuple):
@@ -36,8 +37,18 @@ def timed(call: Callable[[], Any], budget: float = 1.0) -> Timed:
     return Timed(median(times), result)
 
 
+def ms(seconds: float) -> str:
+    """Format a time."""
+    return f"{1000 * seconds:,.{2 if seconds < 0.01 else 0}f} ms"
+
+
+def versus(ours: Timed, peer: Timed) -> str:
+    """Format a peer's time, with its ratio to ours."""
+    return f"{ms(peer.seconds)} ({peer.seconds / ours.seconds:.1f}x)"
+
+
 def python_of(environment: str) -> Path:
-    """Return the interpreter of one of the peers' environments."""
+    """Return the interpreter of one of the peers' environments, or for "." our own."""
     return HERE.parent / ".venv" / environment / "bin" / "python"
 
 

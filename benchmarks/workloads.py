@@ -1,6 +1,7 @@
 """The data that every contender is timed on. It needs only NumPy and scikit-learn."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -81,3 +82,24 @@ def load_horseshoe() -> tuple[np.ndarray, np.ndarray, float]:
     X = (X - X.mean(axis=0)) / (2 * X.std(axis=0))
     eta = X[:, ::200] @ np.array([3, -3, 2.5, -2, 2])
     return X, 1 * (rng.logistic(size=200) < eta), 5 / 995 * 4 / np.sqrt(200)
+
+
+def load_sparse(n: int, d: int) -> tuple[Any, np.ndarray]:
+    """Return a matrix with normal values in 0.1% of its places; log odds with sd 1.5."""
+    from scipy import sparse
+
+    rng = np.random.default_rng([n, d])
+    X = sparse.random_array(
+        (n, d), density=1e-3, format="csr", rng=rng, data_sampler=rng.standard_normal
+    )
+    eta = X @ rng.standard_normal(d)
+    return X, 1 * (rng.logistic(size=n) < 1.5 * eta / eta.std())
+
+
+def splits(X: np.ndarray, y: np.ndarray) -> list[list[np.ndarray]]:
+    """Hold out 30% of the rows, in three ways."""
+    from sklearn.model_selection import train_test_split
+
+    return [
+        train_test_split(X, y, test_size=0.3, random_state=seed, stratify=y) for seed in range(3)
+    ]

@@ -1,5 +1,7 @@
 """Bayesian logistic regression: the true posterior in the time of a point estimate."""
 
+from typing import TYPE_CHECKING, Any
+
 from blr import datasets
 from blr.api.checking import compare
 from blr.api.estimate import Estimate
@@ -11,6 +13,7 @@ from blr.api.generative import Discriminant, discriminant
 from blr.api.hierarchical import HierarchicalPosterior
 from blr.api.penalised import PenaltyPath, elastic_net
 from blr.api.posterior import Posterior
+from blr.api.storage import load
 from blr.api.variates import random_polyagamma
 from blr.approx.mackay import logistic_normal_mean
 from blr.assess.loo import Loo
@@ -18,6 +21,7 @@ from blr.errors import (
     CollinearityError,
     ConvergenceError,
     ConvergenceWarning,
+    FileFormatError,
     FormulaError,
     HeavyTailWarning,
     InputError,
@@ -26,7 +30,11 @@ from blr.errors import (
 )
 from blr.inputs.priors import Cauchy, Flat, HalfNormal, Horseshoe, Normal, StudentT, Tuned
 
+if TYPE_CHECKING:
+    from blr.api.estimator import BayesianLogisticRegression
+
 __all__ = [
+    "BayesianLogisticRegression",
     "Cauchy",
     "CollinearityError",
     "ConvergenceError",
@@ -34,6 +42,7 @@ __all__ = [
     "Discriminant",
     "Estimate",
     "Evaluation",
+    "FileFormatError",
     "FirthEstimate",
     "Flat",
     "FormulaError",
@@ -59,6 +68,7 @@ __all__ = [
     "evaluate",
     "firth",
     "fit",
+    "load",
     "logistic_normal_mean",
     "lr_test",
     "mle",
@@ -66,10 +76,14 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> str:
-    """Look up `__version__` only when it is asked for, since that is slow."""
-    if name != "__version__":
-        raise AttributeError(f"module 'blr' has no attribute {name!r}")
-    from importlib.metadata import version
+def __getattr__(name: str) -> Any:
+    """Load what is slow to import only when it is asked for."""
+    if name == "BayesianLogisticRegression":
+        from blr.api.estimator import BayesianLogisticRegression
 
-    return version("blr")
+        return BayesianLogisticRegression
+    if name == "__version__":
+        from importlib.metadata import version
+
+        return version("blr")
+    raise AttributeError(f"module 'blr' has no attribute {name!r}")

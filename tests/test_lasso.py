@@ -68,7 +68,7 @@ def test_a_very_wide_sparse_matrix_is_not_made_dense():
     assert np.flatnonzero(path.coef.iloc[0]).tolist() == [0, 1]
     assert len(np.unique(path.predict_proba(X)[:, 1])) == 2
     with pytest.raises(blr.UnsupportedError, match="10,000"):
-        blr.fit(X, y)
+        blr.mle(X, y)
 
 
 def test_the_default_tolerance_on_a_large_problem_keeps_the_objective_within_1e_6():

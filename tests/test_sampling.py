@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -145,6 +146,7 @@ def test_only_long_runs_show_progress(base, capsys, monkeypatch):
 def test_ctrl_c_stops_a_long_run_and_leaves_things_as_they_were(base, method):
     X, y = simulate(100_000, 5, seed=0)
     before, expected = blas_threads(), blr.fit(*base, rng=0).draws
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     threading.Timer(0.5, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt) as interrupt:  # its traceback keeps the frames alive
         blr.fit(X, y, method=method, draws=1_000_000)

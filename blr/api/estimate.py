@@ -23,7 +23,7 @@ from ..assess import residuals
 from ..assess.effects import delta_method, nudged
 from ..assess.inference import drop_in_fit, profile_offsets, wald_statistic
 from ..assess.metrics import Test
-from ..assess.predictive import NormalBelief, standard_deviations, tail_points
+from ..assess.predictive import NormalBelief, tail_points
 from ..errors import InputError, UnsupportedError, listing
 from ..inputs.problem import DataOptions, Problem
 from ..model.arrays import Array, Indices
@@ -65,7 +65,7 @@ class Estimate(Result):
     @property
     def se(self) -> Any:
         """Standard errors, shaped like `coef`."""
-        return self._by_term(standard_deviations(self._belief), "se")
+        return self._by_term(self._belief.sd, "se")
 
     @property
     def aic(self) -> float:
@@ -79,7 +79,7 @@ class Estimate(Result):
 
     def summary(self, *, level: float = 0.95) -> "pd.DataFrame":
         """A row per term: estimate, standard error, their ratio, p-value and interval."""
-        coef, se = self._belief.mean, standard_deviations(self._belief)
+        coef, se = self._belief.mean, self._belief.sd
         table = np.column_stack([coef, se, coef / se, self._p_values(), self._limits(level)])
         return self._frame(table, ["coef", "se", "z", "p", "lower", "upper"])
 
@@ -161,7 +161,10 @@ class Estimate(Result):
         if len(self.classes) > 2:
             raise UnsupportedError("Residuals and leverage need two classes. Use evaluate().")
         with workers:
-            problem, beta = self._training.problem(data, **options), self._modes[0].beta
+            problem, beta = (
+                self._training.in_memory("influence", data, **options),
+                self._modes[0].beta,
+            )
             model = problem.model
             table = {
                 "fitted": model.family.proba(model.predictors(beta))[1],
@@ -201,7 +204,7 @@ class Estimate(Result):
         top = laplace(self._modes[0])
         bread = self._root if information == "expected" else top.curvature.root
         with workers:
-            problem = self._training.problem(data, **options)
+            problem = self._training.in_memory("with_errors", data, **options)
             root = robust_root(problem, top.mean, bread, kind, cluster, unit)
         result = copy(self)
         result._belief = result._normal = replace(self._normal, spread=root)
@@ -254,7 +257,7 @@ class Estimate(Result):
         return super()._limits(level) if wald else self._profile(level, None, {})
 
     def _p_values(self) -> Array:
-        return 2 * ndtr(-np.abs(self._belief.mean / standard_deviations(self._belief)))
+        return 2 * ndtr(-np.abs(self._belief.mean / self._belief.sd))
 
     def _log_proba(self, X: Block, offset: Array) -> Array:
         eta = X.times(self._modes[0].beta.reshape(-1, X.shape[1])) + offset

@@ -19,6 +19,7 @@ from ..assess.inference import is_nested
 from ..assess.metrics import Test
 from ..errors import InputError, UnsupportedError
 from ..inputs.problem import DataOptions, Problem, prepare
+from ..inputs.streaming import prepare_any
 from ..model.arrays import Array
 from ..model.model import Model
 from ..model.prior import GaussianPrior
@@ -48,7 +49,7 @@ def mle(formula_or_X: Any, data_or_y: Any = None, /, **options: Unpack[DataOptio
     [1.9749, 1.0852]
     """
     with workers:
-        problem = prepare(formula_or_X, data_or_y, **options)
+        problem = prepare_any(formula_or_X, data_or_y, **options)
         model, top = require_maximum(problem.model, problem.schema.names, problem.schema.classes)
         return Estimate(problem.with_model(model), [top], top.value)
 

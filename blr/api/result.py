@@ -15,13 +15,12 @@ import numpy as np
 from .display import Report, number, ratio
 from .effects import compute_effects
 from .evaluation import Evaluation
-from .predictor import Predictor
+from .predictor import Predictor, by_part
 from .training import Training
 from blr.assess.predictive import (
     Belief,
     by_row,
     probability_interval,
-    standard_deviations,
     tail_points,
 )
 from ..errors import InputError, UnsupportedError, listing
@@ -108,7 +107,7 @@ class Result(Predictor):
             raise InputError(f"scale must be 'difference' or 'ratio', not {scale!r}.")
         points, is_ratio = tail_points(level), scale == "ratio"
         with workers:
-            problem = self._training.problem(data, **options)
+            problem = self._training.in_memory("effects", data, **options)
             keys, values = compute_effects(problem, variables, self._effect_points(), is_ratio)
         names = ["variable", "contrast", "class"][: len(keys[0])]
         return pd.DataFrame(
@@ -123,15 +122,19 @@ class Result(Predictor):
 
         With more than two classes there is a pair for each: shape (rows, classes, 2).
         """
-        return probability_interval(
-            self._belief, *self._schema.read_new(new, offset, groups), level
-        )
+
+        def limits(part: Any, offset: Any, groups: Any) -> Array:
+            return probability_interval(
+                self._belief, *self._schema.read_new(part, offset, groups), level
+            )
+
+        return by_part(limits, new, offset, groups)
 
     def evaluate(self, data: Any = None, **options: Unpack[DataOptions]) -> Evaluation:
         """Score the predictions for held-out rows, or by default for the fitted ones."""
         if data is not None:
             return super().evaluate(data, **options)
-        model = self._training.problem().model
+        model = self._training.in_memory("evaluate").model
         log_proba = by_row(self._log_proba, model.design, model.offset, self._width)
         return Evaluation(model.counts, log_proba, self.classes, fitted=True)
 
@@ -165,7 +168,7 @@ class Result(Predictor):
         columns = {
             "": schema.labels,
             header[0]: [number(value) for value in belief.mean],
-            header[1]: [number(value) for value in standard_deviations(belief)],
+            header[1]: [number(value) for value in belief.sd],
             "95% interval": [
                 f"{number(low)} to {number(high)}" for low, high in self._limits(0.95)
             ],

@@ -12,20 +12,34 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..inputs.problem import Problem, prepare
+from ..inputs.problem import Problem, prepare_like
+from ..inputs.streaming import refuse_streamed
 from ..model.arrays import Array
 
 # %% ../../nbs/api/training.ipynb #28e2919d
 class Training:
     """A result's link to the rows that it was fitted on. Pickling cuts it; `data=` mends it."""
 
+    _problem: Problem | None = None
+
     def __init__(self, problem: Problem, mode: Array, value: float) -> None:
-        self._problem: Problem | None = problem
+        self._problem = problem
         self._schema, self._prior = problem.schema, problem.model.prior
         self._mode, self._value = mode, value
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_problem": None}
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether the rows are at hand, and in memory."""
+        return self._problem is not None and not self._problem.model.is_streamed
+
+    def in_memory(self, what: str, data: Any = None, **options: Any) -> Problem:
+        """Return the fitted problem for a job, `what`, that cannot be done a part at a time."""
+        if data is None and self._problem is not None and self._problem.model.is_streamed:
+            refuse_streamed(what)
+        return self.problem(data, **options)
 
     def problem(self, data: Any = None, **options: Any) -> Problem:
         """Return the fitted problem, having checked that its rows are still the fitted ones."""
@@ -43,12 +57,5 @@ class Training:
         return problem
 
     def _read(self, data: Any, options: dict[str, Any]) -> Problem:
-        schema = self._schema
-        if schema.formula is None and not (isinstance(data, tuple) and len(data) == 2):
-            raise InputError("The fit was from arrays, so pass data=(X, y).")
-        first, second = data if schema.formula is None else (schema.formula, data)
-        problem = prepare(first, second, grouped=True, **schema.options | options)
-        if (problem.schema.names, problem.schema.grouping) != (schema.names, schema.grouping):
-            raise InputError("data= does not give the terms of the fit. Pass the fitted rows.")
-        design = replace(problem.model.design, coordinates=schema.coordinates)
-        return problem.with_model(replace(problem.model, design=design, prior=self._prior))
+        problem = prepare_like(self._schema, data, options, "data")
+        return problem.with_model(replace(problem.model, prior=self._prior))

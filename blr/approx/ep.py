@@ -16,7 +16,7 @@ from .laplace import log_gaussian_volume
 from .mackay import hermite_rule
 from ..errors import ConvergenceError, UnsupportedError
 from ..model.arrays import Array
-from ..model.curvature import DenseCurvature, Gaussian, project
+from ..model.curvature import DenseCurvature, Gaussian, row_sds
 from ..model.design import Block, Sums
 from ..model.likelihood import Family, Logit
 from ..model.model import Model
@@ -107,7 +107,7 @@ def sweep(model: Model, gaussian: Gaussian, sites: Array, damping: float) -> tup
 
     def block_sweep(X: Block, rows: slice) -> Sums:
         eta = model.eta(gaussian.mean, X, rows)[0]
-        sd = project(X, gaussian.mean, gaussian.curvature.root)[1]
+        sd = row_sds(X, gaussian.curvature.root)
         sd = np.maximum(sd, 1e-4)  # below this, the change in variance would be lost to rounding
         slope, weight, log_scale = np.zeros_like(eta), np.zeros_like(eta), 0.0
         for label, counts in enumerate(model.counts[:, rows]):

@@ -14,11 +14,10 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from numpy.polynomial.hermite_e import hermegauss
 from numpy.typing import ArrayLike
-from scipy.special import erfcx, expit, log_ndtr, ndtr
+from scipy.special import erfcx, expit, ndtr
 
 from ..errors import InputError
 from ..model.arrays import Array
-from ..model.likelihood import log_sigmoid
 
 # %% ../../nbs/approx/mackay_and_prediction.ipynb #b3113805
 def mackay_sigmoid(mean: Array, sd: Array) -> Array:
@@ -41,7 +40,7 @@ def hermite_rule(count: int) -> tuple[Array, Array]:
 def log_mean_narrow(mean: Array, sd: Array) -> Array:
     """Log of the predictive integral for `mean <= 0` and `sd <= 1`, by Gauss-Hermite."""
     nodes, masses = hermite_rule(8 if sd.max(initial=0.0) < 0.2 else 32)
-    growth = np.exp(np.outer(nodes, sd))
+    growth = np.exp(nodes[:, None] * sd)
     # sigmoid(mean + t) = exp(mean) * e^t / (1 + exp(mean) e^t): the tiny factor stays a log.
     return mean + np.log(masses @ (growth / (1.0 + np.exp(mean) * growth)))
 
@@ -55,21 +54,20 @@ def reciprocal_polynomial() -> Array:
 # %% ../../nbs/approx/mackay_and_prediction.ipynb #16ee4dbc
 def log_partial_moment(power: Array, mean: Array, sd: Array) -> Array:
     """Log of `E[exp(power * eta); eta < 0]` for normal `eta`."""
-    power, mean, sd = np.broadcast_arrays(power, mean, sd)
-    edge = mean / sd + power * sd
-    result = np.log(erfcx(np.abs(edge) / np.sqrt(2)) / 2) - 0.5 * (mean / sd) ** 2
-    inside = edge < 0  # the tilted normal lies mostly below zero, where erfcx would overflow
-    k, m, s = power[inside], mean[inside], sd[inside]
-    result[inside] = k * m + 0.5 * (k * s) ** 2 + log_ndtr(-edge[inside])
-    return result
+    standard, tilt = mean / sd, power * sd
+    edge = standard + tilt
+    # Where the tilted normal lies mostly below zero erfcx would overflow, so use its other side.
+    tail = 0.5 * erfcx(np.abs(edge) * np.sqrt(0.5))
+    inside = tilt * (standard + 0.5 * tilt) + np.log1p(-tail * np.exp(-0.5 * edge**2))
+    return np.where(edge < 0, inside, np.log(tail) - 0.5 * standard**2)
 
 
 def log_mean_wide(mean: Array, sd: Array) -> Array:
     """Log of the predictive integral for any `sd > 0`, as a short sum of closed forms."""
     coefficients = reciprocal_polynomial()
-    powers = np.arange(len(coefficients), dtype=float)[:, None]
-    below = log_partial_moment(powers + 1, mean, sd)
-    above = log_partial_moment(powers, -mean, sd)
+    powers = np.arange(len(coefficients) + 1.0)[:, None, None]
+    moments = log_partial_moment(powers, np.array([mean, -mean]), sd)
+    below, above = moments[1:, 0], moments[:-1, 1]
     largest = np.maximum(below[0], above[0])
     return largest + np.log(coefficients @ (np.exp(below - largest) + np.exp(above - largest)))
 
@@ -77,12 +75,15 @@ def log_mean_wide(mean: Array, sd: Array) -> Array:
 def log_predictive(mean: Array, sd: Array) -> Array:
     """Log probabilities of failure and success, shape (rows, 2), under normal log odds."""
     lean, narrow = -np.abs(mean), sd <= 1.0
-    rarer = log_sigmoid(lean)  # exact where sd is zero
-    for rule, rows in (log_mean_narrow, narrow & (sd > 0)), (log_mean_wide, ~narrow):
-        if rows.any():
+    n_narrow = np.count_nonzero(narrow)
+    if n_narrow in (0, len(sd)):
+        rarer = (log_mean_narrow if n_narrow else log_mean_wide)(lean, sd)
+    else:
+        rarer = np.empty_like(lean)
+        for rule, rows in (log_mean_narrow, narrow), (log_mean_wide, ~narrow):
             rarer[rows] = rule(lean[rows], sd[rows])
-    pair = np.column_stack([np.log1p(-np.exp(rarer)), rarer])
-    return np.where((mean > 0)[:, None], pair[:, ::-1], pair)
+    pair = np.array([np.log1p(-np.exp(rarer)), rarer])
+    return np.where(mean > 0, pair[::-1], pair).T
 
 # %% ../../nbs/approx/mackay_and_prediction.ipynb #70d5b1ce
 def logistic_normal_mean(

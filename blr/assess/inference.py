@@ -17,7 +17,7 @@ from ..model.arrays import Array
 from ..model.curvature import DenseCurvature, Held
 from ..model.model import Model
 from ..model.threads import workers
-from ..optimize.irls import Iterate, find_mode, is_costly, newton
+from ..optimize.irls import Iterate, find_mode, newton
 
 # %% ../../nbs/assess/classical_inference.ipynb #50dc0951
 def wald_statistic(estimates: Array, root: Array) -> float:
@@ -62,7 +62,7 @@ def profile_limit(model: Model, top: Iterate, row: Array, reach: float, peak: fl
     curvature = laplace(top).curvature
     unit = reach * float(np.linalg.norm(curvature.root @ row))  # Wald's answer
     lever = unit * Held.of(curvature, row[None]).levers[:, 0]
-    tolerance = 2e-3 if is_costly(model) else 1e-6  # the error left is about its square
+    tolerance = 2e-3 if model.is_costly else 1e-6  # the error left is about its square
     inside, outside, distance = 0.0, np.inf, 1.0
     beta, last_inside = top.beta + lever, top.beta
     for attempt in range(200):
@@ -113,6 +113,6 @@ def profile_offsets(model: Model, modes: list[Iterate], rows: Array, z: float) -
         ]
         return [(min(ends), max(ends))]
 
-    if is_costly(model):  # small problems are all Python, and gain nothing from threads
+    if model.is_costly:  # small problems are all Python, and gain nothing from threads
         return np.array(workers.reduce(interval, list(rows), iadd))
     return np.concatenate([interval(row) for row in rows])

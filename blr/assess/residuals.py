@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from ..model.arrays import Array, Indices
-from ..model.curvature import project
+from ..model.curvature import row_sds
 from ..model.design import Block, Sums
 from ..model.model import Model
 
@@ -34,7 +34,7 @@ def deviance_residuals(model: Model, beta: Array) -> Array:
 def leverage(model: Model, beta: Array, root: Array) -> Array:
     """Each row's share of the information about its own linear predictor."""
     weight = model.family.information(model.predictors(beta), model.counts)[0, 0]
-    return weight * model.design.stack(lambda X, _: project(X, beta, root)[1]) ** 2
+    return weight * model.design.stack(lambda X, _: row_sds(X, root)) ** 2
 
 
 def inflation(hat: Array) -> Array:

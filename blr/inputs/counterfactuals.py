@@ -41,8 +41,8 @@ def change_in_design(problem: Problem, source: str, new: Column) -> tuple[Indice
     read = sources_of(encoder.variables[name].expression for name in needed)
     columns = {name: observed(problem, name) for name in read} | {source: new}
     X = encoder.multiply(products, encoder.values(columns, needed, rows), len(rows))
-    X -= as_dense(problem.model.design.values[:, changed])
-    return np.array(changed) + problem.schema.coordinates.intercept, X
+    change = X - problem.model.design.values[:, changed]
+    return np.array(changed) + problem.schema.coordinates.intercept, change
 
 
 def slope_of_design(problem: Problem, source: str) -> tuple[Indices, Array]:
@@ -51,7 +51,9 @@ def slope_of_design(problem: Problem, source: str) -> tuple[Indices, Array]:
     step = np.maximum(1e-5 * (np.minimum(x.std(), x) if x.min() > 0 else x.std()), 1e-9 * np.abs(x))
     above, below = np.minimum(x + step, x.max()), np.maximum(x - step, x.min())
     columns, upper = change_in_design(problem, source, above)
-    return columns, (upper - change_in_design(problem, source, below)[1]) / (above - below)[:, None]
+    return columns, as_dense(upper - change_in_design(problem, source, below)[1]) / (above - below)[
+        :, None
+    ]
 
 # %% ../../nbs/inputs/counterfactuals.ipynb #62585cf0
 def operations_on(expression: Expression, source: str) -> Iterator[str]:
@@ -110,7 +112,7 @@ def for_every_row(value: Any, n_rows: int) -> Column:
 def require_unchanged(problem: Problem) -> None:
     """Refuse columns that have been edited in place since the design was built from them."""
     encoder, rows = problem.schema.encoder, problem.row_numbers
-    if not encoder.from_matrix:
+    if encoder.names and not encoder.from_matrix:
         rebuilt = encoder.build(encoder.values(problem.columns, encoder.variables, rows), rows)
-        if not np.allclose(rebuilt, problem.model.design.values, rtol=1e-9, atol=1e-12):
+        if (abs(rebuilt - problem.model.design.values) - 1e-9 * abs(rebuilt)).max() > 1e-12:
             raise InputError("The data were changed in place after the fit. Pass them as data=.")

@@ -6,7 +6,8 @@
 __all__ = ['Part', 'Values', 'MAX_COLUMNS', 'MAX_BUILT_VALUES', 'Variable', 'Feature', 'require_size', 'holds_text', 'sources_of',
            'coded', 'Encoder', 'learn_levels', 'choices', 'learn_encoder']
 
-# %% ../../nbs/inputs/encoder.ipynb #bccb3afd
+# %% ../../nbs/inputs/encoder.ipynb #0587d809
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -28,8 +29,9 @@ from blr.inputs.columns import (
 )
 from .expressions import Expression, column_expression, evaluate
 from .formulas import Formula, independent_pieces
-from .tables import Table, complete_matrix_rows, complete_rows, read_matrix
+from .tables import Table, complete_matrix_rows, complete_rows, read_matrix, suspect_rows
 from ..model.arrays import Array, Indices, Matrix
+from ..model.design import as_dense
 
 # %% ../../nbs/inputs/encoder.ipynb #9cf6915e
 Part: TypeAlias = tuple[str, int]  # a variable, and one of its levels or columns
@@ -50,21 +52,16 @@ class Feature(NamedTuple):
     term: str
     parts: tuple[Part, ...]
 
-# %% ../../nbs/inputs/encoder.ipynb #8c62a688
-MAX_COLUMNS = 10_000  # a dense covariance of this many takes 800 MB
+# %% ../../nbs/inputs/encoder.ipynb #60fd732c
+MAX_COLUMNS = 200_000  # that a formula may expand to
 MAX_BUILT_VALUES = 10**9  # 8 GB: the most that a formula or a frame may expand to
 
 
-def require_size(n_rows: int, n_columns: int, cause: str) -> None:
-    """Refuse a design that is past the limits, before any of it is built."""
+def require_size(n_columns: int, cause: str) -> None:
+    """Refuse more columns than the limit, before any of them is built."""
     if n_columns > MAX_COLUMNS:
         raise UnsupportedError(
             f"{cause} gives {n_columns:,} columns; the limit is {MAX_COLUMNS:,}."
-        )
-    if n_rows * n_columns > MAX_BUILT_VALUES:
-        raise UnsupportedError(
-            f"{cause} gives {n_rows:,} rows by {n_columns:,} columns; the limit is "
-            f"{MAX_BUILT_VALUES:,} values. Pass an array or a sparse matrix, which is never copied."
         )
 
 # %% ../../nbs/inputs/encoder.ipynb #3de5382f
@@ -130,30 +127,64 @@ class Encoder:
             return self.structure[1]
         return [Feature(name, name, ((name, 0),)) for name in self.names]
 
-    @property
+    @cached_property
     def sources(self) -> list[str]:
         """Names of the data's columns that are read."""
         return sources_of(variable.expression for variable in self.variables.values())
 
-    def multiply(self, products: Sequence[tuple[Part, ...]], values: Values, n_rows: int) -> Array:
-        """Build a column for each product of parts."""
-        X = np.ones((n_rows, len(products)), order="F")
-        for column, parts in zip(X.T, products, strict=True):
-            for name, index in parts:
-                is_factor = self.variables[name].levels is not None
-                column *= values[name] == index if is_factor else values[name][:, index]
-        return X
+    def families(self, products: Sequence[tuple[Part, ...]]) -> dict[tuple[Any, ...], list[int]]:
+        """Group the products that differ only in their factors' levels: a row is in one at most."""
+        found = defaultdict(list)
+        for position, parts in enumerate(products):
+            key = [(name, None if self.variables[name].levels else index) for name, index in parts]
+            found[tuple(key)].append(position)
+        return found
 
-    def build(self, values: Values, row_numbers: Any) -> Array:
-        """Build the design's columns."""
-        require_size(len(row_numbers), len(self.names), "The model")
-        with np.errstate(over="ignore", invalid="ignore"):
-            X = self.multiply(
-                [feature.parts for feature in self.features], values, len(row_numbers)
+    def multiply(self, products: Sequence[tuple[Part, ...]], values: Values, n_rows: int) -> Matrix:
+        """Build a column for each product of parts, in a sparse matrix if most are indicators."""
+        families = self.families(products)
+        is_sparse = len(products) > 20 * (len(families) + 5)
+        if n_rows * len(families if is_sparse else products) > MAX_BUILT_VALUES:
+            raise UnsupportedError(
+                f"The model gives {n_rows:,} rows by {len(products):,} columns; the limit is "
+                f"{MAX_BUILT_VALUES:,} values. An array or a sparse matrix has no such limit."
             )
-        for feature, column in zip(self.features, X.T, strict=True):
-            if len(feature.parts) > 1:
-                require_finite(column, f"The term {feature.name!r}", row_numbers)
+        X, entries = np.zeros((n_rows, 0 if is_sparse else len(products)), order="F"), []
+        for key, members in families.items():
+            numbers = prod(
+                (values[name][:, i] for name, i in key if i is not None), start=np.ones(n_rows)
+            )
+            factors = [place for place, (_, index) in enumerate(key) if index is None]
+            if not (factors or is_sparse):
+                X[:, members] = numbers[:, None]
+                continue
+            # Look up the column, if any, that each row's levels belong to.
+            names = [key[place][0] for place in factors]
+            lookup = np.full([len(self.variables[name].levels or ()) for name in names], -1)
+            for member in members:
+                lookup[tuple(products[member][place][1] for place in factors)] = member
+            columns = np.broadcast_to(lookup[tuple(values[name] for name in names)], n_rows)
+            rows = np.flatnonzero(columns >= 0)
+            if is_sparse:
+                entries.append((numbers[rows], rows, columns[rows]))
+            else:
+                X[rows, columns[rows]] = numbers[rows]
+        if not is_sparse:
+            return X
+        from scipy.sparse import csr_array
+
+        data, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+        return csr_array((data, (rows, columns)), (n_rows, len(products)))
+
+    def build(self, values: Values, row_numbers: Any) -> Matrix:
+        """Build the design's columns."""
+        products = [feature.parts for feature in self.features]
+        with np.errstate(over="ignore", invalid="ignore"):
+            X = self.multiply(products, values, len(row_numbers))
+        if any(len(parts) > 1 for parts in products):
+            for row in suspect_rows(X):
+                for name, value in zip(self.names, as_dense(X[[row]])[0], strict=True):
+                    require_finite(np.array([value]), f"The term {name!r}", [row_numbers[row]])
         return X
 
     def encode(self, new: Any) -> Matrix:
@@ -165,8 +196,18 @@ class Encoder:
         ):
             new = new.to_dict() if set(self.sources) <= set(new.index) else new  # one pandas row
         table = Table.of(new)
-        if table is not None and (self.has_names or set(self.variables) <= set(table.keys)):
+        if table is not None and self.reads_by_name(table):
             return self._encode_by_name(table, remedy)
+        X = self.by_position(new, table)
+        complete_matrix_rows(X, self.names, "the new data", remedy)
+        return X
+
+    def reads_by_name(self, table: Table) -> bool:
+        """Whether a frame's columns are to be matched to the fit's by their names."""
+        return self.has_names or set(self.variables) <= set(table.keys)
+
+    def by_position(self, new: Any, table: Table | None) -> Matrix:
+        """Read new data whose columns are the fit's, in order."""
         if not self.from_matrix:
             raise InputError(f"The new data must be a frame or dict with {listing(self.sources)}.")
         if table is not None:
@@ -177,7 +218,6 @@ class Encoder:
                 f"The new data has {X.shape[1]} column(s), but the fit had {len(self.names)}. "
                 "Write a single row as [[...]]."
             )
-        complete_matrix_rows(X, self.names, "the new data", remedy)
         return X
 
     def _encode_by_name(self, table: Table, remedy: str) -> Array:
@@ -187,13 +227,18 @@ class Encoder:
             return np.zeros((n_rows, len(self.names)))
         labelled = {f"Column {name!r}": column for name, column in columns.items()}
         complete_rows(labelled, n_rows, "the new data", remedy)
-        for name, column in columns.items():
-            if holds_text(column) != (name in self.text_sources):
-                was, now = ("numbers", "text") if holds_text(column) else ("text", "numbers")
+        return self.build(self.read(columns, range(n_rows)), range(n_rows))
+
+    def read(self, columns: Mapping[str, Column], row_numbers: Any) -> Values:
+        """Evaluate every variable on complete new columns, which must be of the fit's kinds."""
+        for name in self.sources:
+            is_text = holds_text(columns[name])
+            if is_text != (name in self.text_sources):
+                was, now = ("numbers", "text") if is_text else ("text", "numbers")
                 raise InputError(
                     f"Column {name!r} held {was} at the fit, but holds {now} now. Convert it back."
                 )
-        return self.build(self.values(columns, self.variables, range(n_rows)), range(n_rows))
+        return self.values(columns, self.variables, row_numbers)
 
     def values(
         self, columns: Mapping[str, Column], names: Iterable[str], row_numbers: Any
@@ -212,7 +257,7 @@ def learn_levels(name: str, expression: Expression, labels: Labels, row_numbers:
     if not labels.declared:
         require_real_categories(labels, expression.describe(), row_numbers)
     levels = tuple(options.get("levels", labels.present()))
-    require_size(0, len(levels) - 1, f"The factor {name!r}")
+    require_size(len(levels) - 1, f"The factor {name!r}")
     require_distinct(levels, repr(name))
     if len(levels) < 2:
         raise InputError(f"{name!r} has only the level {listing(levels)}. Leave it out.")
@@ -253,7 +298,7 @@ def learn_encoder(
         label = ":".join(term)
         for names, full in independent_pieces(term, factors, spanned):
             offers = [choices(name, variables[name], values[name], name in full) for name in names]
-            require_size(0, len(features) + prod(map(len, offers)), f"The term {label!r}")
+            require_size(len(features) + prod(map(len, offers)), f"The term {label!r}")
             for backwards in product(*reversed(offers)):  # the first variable changes fastest
                 labels, parts = zip(*reversed(backwards), strict=True)
                 features.append(Feature(":".join(labels), label, parts))

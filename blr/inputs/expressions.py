@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['OPERATORS', 'STEPWISE', 'FUNCTIONS', 'TRANSFORMS', 'MAX_BASIS', 'Expression', 'column_expression', 'refusal',
-           'literal', 'call_options', 'category_options', 'translate_call', 'translate', 'parse_expression', 'matches',
-           'apply_transform', 'operate', 'evaluate']
+           'literal', 'call_options', 'category_options', 'is_small', 'translate_call', 'translate', 'parse_expression',
+           'require_listed', 'matches', 'apply_transform', 'operate', 'evaluate']
 
 # %% ../../nbs/inputs/expressions.ipynb #560a280c
 import ast
@@ -141,7 +141,13 @@ def category_options(node: ast.Call) -> dict[str, Any]:
             options["base"] = literal(base)
     return options
 
-# %% ../../nbs/inputs/expressions.ipynb #411f69b2
+# %% ../../nbs/inputs/expressions.ipynb #bd73a680
+def is_small(options: dict[str, Any]) -> bool:
+    """Whether a transform's options ask for a sensible number of columns."""
+    sizes = options.get("df"), options.get("degree"), np.size(options.get("knots", ()))
+    return not any(isinstance(size, int | float) and size > MAX_BASIS for size in sizes)
+
+
 def translate_call(node: ast.Call) -> Expression:
     """Check a call of one of the named functions."""
     name = re.sub(r"^(np|numpy)\.", "", ast.unparse(node.func))
@@ -156,9 +162,8 @@ def translate_call(node: ast.Call) -> Expression:
     if name == "I":
         return operand
     options = {key: literal(value) for key, value in given.items()}
-    for size in options.get("df"), options.get("degree"), np.size(options.get("knots", ())):
-        if isinstance(size, int | float) and size > MAX_BASIS:
-            raise FormulaError(f"{ast.unparse(node)!r} asks for over {MAX_BASIS} columns.")
+    if not is_small(options):
+        raise FormulaError(f"{ast.unparse(node)!r} asks for over {MAX_BASIS} columns.")
     if name in ("cr", "cc"):
         options.setdefault("constraints", "center")  # or the basis would repeat the intercept
     return Expression(name, (operand,), options)
@@ -193,6 +198,22 @@ def parse_expression(text: str) -> Expression:
     if not any(True for _ in expression.sources()):
         raise FormulaError(f"{text!r} in the formula uses no column.")
     return expression
+
+# %% ../../nbs/inputs/expressions.ipynb #b7e98d81
+def require_listed(expression: Expression) -> None:
+    """Refuse one step of a stored expression unless `translate` could have made it."""
+    operation, operands, options = expression
+    if operation in TRANSFORMS:
+        fits = set(options) <= set(TRANSFORMS[operation]) and is_small(options)
+    else:
+        fits = operation in (*OPERATORS, *FUNCTIONS, "C", "column", "constant")
+    most = 0 if operation in ("column", "constant") else 1 + (operation in OPERATORS)
+    if (
+        not fits
+        or len(operands) > most
+        or not all(isinstance(each, Expression) for each in operands)
+    ):
+        raise FormulaError(f"A formula cannot use {operation!r} in that way.")
 
 # %% ../../nbs/inputs/expressions.ipynb #7e5ae29f
 def matches(labels: Labels, level: Any, name: str, state: dict[str, Any]) -> Mask:

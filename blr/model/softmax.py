@@ -28,7 +28,7 @@ class Softmax:
         """One for each class that is not the baseline."""
         return self.n_classes - self.baseline
 
-    def _below_top(self, eta: Array) -> Array:
+    def below_top(self, eta: Array) -> Array:
         """Every class's predictor less the largest, so that `exp` cannot overflow."""
         full = np.zeros((*eta.shape[:-2], self.n_classes, eta.shape[-1]), eta.dtype)
         full[..., int(self.baseline) :, :] = eta
@@ -37,13 +37,13 @@ class Softmax:
 
     def proba(self, eta: Array) -> Array:
         """Probability of each class."""
-        odds = np.exp(self._below_top(eta))
+        odds = np.exp(self.below_top(eta))
         odds /= odds.sum(axis=-2, keepdims=True)
         return odds
 
     def log_proba(self, eta: Array) -> Array:
         """Log probability of each class."""
-        shifted = self._below_top(eta)
+        shifted = self.below_top(eta)
         shifted -= np.log(np.exp(shifted).sum(axis=-2, keepdims=True))
         return shifted
 

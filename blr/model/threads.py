@@ -36,14 +36,27 @@ POOL_NAME = "blr-worker"
 def in_order(
     pool: ThreadPoolExecutor, function: Callable[[Task], Result], tasks: Sequence[Task], ahead: int
 ) -> Iterator[Result]:
-    """Yield results in order. Few tasks wait at a time, so Ctrl-C leaves little to finish."""
-    pending: deque[Future[Result]] = deque()
+    """Yield results in order. Few tasks wait at a time, so Ctrl-C leaves little to finish.
+
+    While it waits, the calling thread takes back tasks that the pool has not started.
+    """
+    pending: deque[list[Any]] = deque()
+
+    def first_result() -> Result:
+        for entry in pending:
+            if pending[0][0].done():
+                break
+            if entry[0].cancel():
+                entry[0] = Future()
+                entry[0].set_result(function(entry[1]))
+        return pending.popleft()[0].result()
+
     for task in tasks:
-        pending.append(pool.submit(copy_context().run, function, task))
+        pending.append([pool.submit(copy_context().run, function, task), task])
         if len(pending) > ahead:
-            yield pending.popleft().result()
+            yield first_result()
     while pending:
-        yield pending.popleft().result()
+        yield first_result()
 
 # %% ../../nbs/model/threads.ipynb #aad6da43
 class Workers:
@@ -60,6 +73,10 @@ class Workers:
         self._limit: Any = None
         self._pool: ThreadPoolExecutor | None = None
         self.count = 1
+
+    def __reduce__(self) -> str:
+        """A task sent to another process uses that process's own."""
+        return "workers"
 
     def __enter__(self) -> None:
         with self._lock:
@@ -92,7 +109,7 @@ class Workers:
             if self.count == 1 or len(tasks) == 1 or in_pool:
                 return reduce(combine, map(function, tasks))
             with self._lock:
-                pool = self._pool = self._pool or ThreadPoolExecutor(self.count, POOL_NAME)
+                pool = self._pool = self._pool or ThreadPoolExecutor(self.count - 1, POOL_NAME)
             return reduce(combine, in_order(pool, function, tasks, ahead=2 * self.count))
 
 

@@ -14,14 +14,13 @@ from typing import Any
 import numpy as np
 
 from ..model.arrays import Array
-from ..model.curvature import DenseCurvature, project
+from ..model.curvature import DenseCurvature, row_sds
 from ..model.design import Block, Sums
 from ..model.model import Model
 from blr.optimize.irls import (
     Iterate,
     borrowed_curvature,
     find_mode,
-    is_costly,
     newton,
     starting_point,
 )
@@ -56,7 +55,7 @@ class Penalised(Model):
 
         def block_pull(X: Block, rows: slice) -> Sums:
             slope = family.information_slope(self.eta(beta, X, rows), self.counts[:, rows])
-            return (X.sums(0.5 * slope * project(X, beta, root)[1] ** 2),)
+            return (X.sums(0.5 * slope * row_sds(X, root) ** 2),)
 
         penalty = -np.inf if factored is None else 0.5 * factored.logdet()
         if gradient and factored is not None:
@@ -71,7 +70,7 @@ def suspects(model: Model, beta: Array, most: int) -> list[tuple[int, Array]]:
     information = DenseCurvature.factor(model.information(beta))
     if information is None or not is_sound(information):
         return []
-    sd = model.design.stack(lambda X, _: project(X, beta, information.root)[1])
+    sd = model.design.stack(lambda X, _: row_sds(X, information.root))
     eta = model.predictors(beta)[0]
     potential = (
         model.counts.sum(axis=0) * sd**2 / 4
@@ -118,7 +117,7 @@ def firth_modes(model: Model) -> list[Iterate]:
     """Find the modes of the penalised likelihood, highest first."""
     penalised = Penalised.of(model)
     start = starting_point(model)
-    if is_costly(model):  # the plain likelihood's steps are far cheaper, and lead nearly there
+    if model.is_costly:  # the plain likelihood's steps are far cheaper, and lead nearly there
         rough = climb_roughly(model, start)
         start = rough if penalised.log_posterior(rough) > penalised.log_posterior(start) else start
     modes = [find_mode(penalised, start)]

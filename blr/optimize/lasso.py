@@ -12,8 +12,9 @@ import numpy as np
 from scipy.special import xlogy
 
 from ..model.arrays import Array, Indices, Mask
-from ..model.design import Coordinates, Design, as_dense, column_moments
+from ..model.design import Coordinates, Design, as_dense
 from ..model.model import Model
+from ..model.moments import column_moments
 from ..model.prior import GaussianPrior
 from .proximal_newton import proximal_newton, row_scores
 
@@ -40,9 +41,8 @@ class Standardised:
     def of(cls, model: Model, l1_ratio: float, factors: Array, standardize: bool) -> "Standardised":
         """Measure the columns, and restate the penalty for their standardised coefficients."""
         counts, intercept = model.counts / model.counts.sum(), model.design.coordinates.intercept
-        anchor, first, second = column_moments(model.design.values, counts.sum(axis=0))
-        mean, variance = anchor + first, second - first**2
-        varies = variance > 1e-14 * second + (1e-15 * mean) ** 2
+        mean, variance = column_moments(model.design.values, counts.sum(axis=0))
+        varies = variance > (1e-15 * mean) ** 2
         scale = np.sqrt(np.where(varies, variance, mean**2 + (mean == 0)))
         unit = np.ones_like(scale) if standardize else 1 / scale
         return cls(

@@ -16,7 +16,7 @@ from ..errors import ConvergenceError
 from ..model.arrays import Array, Indices, Mask
 from ..model.design import Block, Design
 from ..model.model import Model
-from .collinearity import triangular_factor, undetermined_columns
+from .collinearity import squared, triangular_factor, undetermined_columns
 from .irls import SHORT_STEP, Iterate
 
 # %% ../../nbs/optimize/separation.ipynb #1aca3801
@@ -127,9 +127,7 @@ def find_divergence(model: Model, top: Iterate) -> Divergence:
         return pair_rows(X[row], upper, seen[:, rows].argmax(axis=0)[row], len(seen))
 
     coordinates = replace(design.coordinates, basis=None)
-    factor = triangular_factor(
-        Design(design.values, coordinates), ties, np.zeros((0, model.n_coef))
-    )
+    factor = squared(triangular_factor(Design(design.values, coordinates), ties, len(seen) - 1))
     columns = undetermined_columns(factor, coordinates) if out.any() else np.zeros(0, np.intp)
     out &= len(columns) > 0  # with no column free, it was only rounding
     return Divergence(out.sum(axis=0) > 0, out.sum(axis=0) == len(seen) - 1, columns)

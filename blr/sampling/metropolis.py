@@ -56,7 +56,7 @@ def metropolis(
 ) -> Iterator[Array]:
     """Yield the chains' states in batches of shape (chain, step, coefficient), `steps` in all."""
     state, log_weight = propose(model, gaussian, chains, rng)
-    batch = max(1, 512 // chains)
+    batch = steps if model.is_streamed else max(1, 512 // chains)  # there, a pass is what costs
     for done in range(0, steps, batch):
         size = min(batch, steps - done)
         proposals, log_weights = propose(model, gaussian, chains * size, rng)
