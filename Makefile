@@ -7,7 +7,7 @@ NOTEBOOKS ?= nbs
 NEWER_PYTHON ?= 3.12
 ELSEWHERE := $(BIN)/uv run --quiet --no-project --isolated --with-editable . --with pytest,arviz-stats
 
-.PHONY: demo test versions lint export bench constraints
+.PHONY: demo test versions lint export lab docs bench constraints
 
 demo: .venv/library
 	$(BIN)/python -m blr
@@ -33,6 +33,20 @@ export: .venv/tools
 	$(BIN)/nbdev-export
 	TQDM_DISABLE=1 $(BIN)/nbdev-test --save --path $(NOTEBOOKS)
 	$(BIN)/nbdev-clean
+
+lab: .venv/tools
+	$(BIN)/jupyter lab --notebook-dir nbs nbs/index.ipynb $(LAB_OPTIONS)
+
+# The site, in _docs/. Quarto comes from PATH, or else from conda-forge by micromamba.
+QUARTO := $(if $(shell command -v quarto),quarto,micromamba run --prefix $(CURDIR)/.venv/quarto quarto)
+docs: .venv/tools $(if $(shell command -v quarto),,.venv/quarto)
+	$(BIN)/python tools/build_site.py
+	rm -rf _docs
+	$(QUARTO) render _proc --quiet
+
+.venv/quarto:
+	@command -v micromamba >/dev/null || { echo "make docs needs Quarto, or micromamba to fetch it"; exit 1; }
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge quarto
 
 # These two variables hold OpenBLAS to an older processor's kernels.
 bench: .venv/tools .venv/peers/ready .venv/adelie/ready .venv/nutpie/ready

@@ -121,6 +121,35 @@ def wide() -> Iterator[Row]:
         yield ask("production.wide_posterior", *job, environment=".")
 
 
+def widgets() -> Iterator[Row]:
+    """A redraw, from a control's change to the PNG, at the slowest end of any control."""
+    own, slowest = (
+        blr.fit("vote ~ age + selfLR + C(educ) + PID", blr.datasets.anes96(), method="hamiltonian"),
+        {},
+    )
+    for name in set(blr.explore.__all__) - {"Explorer"}:
+        explorer, times = getattr(blr.explore, name)(*[own] * (name == "model")), []
+        for control in explorer.controls.values():
+            trait, ends = (
+                ("value", (control.min, control.max))
+                if hasattr(control, "min")
+                else ("index", (0, len(control.options) - 1))
+            )
+            start, moves = (
+                getattr(control, trait),
+                [once(setattr, control, trait, end).seconds for end in ends * 4],
+            )
+            times += np.median(np.reshape(moves[2:], (-1, 2)), axis=0).tolist()
+            setattr(control, trait, start)
+        slowest[name] = max(times)
+    worst = max(slowest, key=slowest.__getitem__)
+    yield {
+        "widgets": str(len(slowest)),
+        "median": ms(np.median(list(slowest.values()))),
+        "slowest": f"{ms(slowest[worst])} (`{worst}`)",
+    }
+
+
 def read_rows(path: Path, start: int, stop: int) -> np.ndarray:
     """Read some rows of a file of 50 columns."""
     return np.fromfile(path, count=50 * (stop - start), offset=400 * start).reshape(-1, 50)

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
-from production import estimator, one_row, online, sparse_mode, streamed, wide
+from production import estimator, one_row, online, sparse_mode, streamed, wide, widgets
 from sklearn.metrics import log_loss
 from timing import HERE, Row, Timed, ask, ms, once, python_of, timed, versus
 from workloads import (
@@ -315,6 +315,7 @@ SECTIONS: list[Callable[[], Iterator[Row]]] = [
     sparse_mode,
     wide,
     streamed,
+    widgets,
 ]
 
 

@@ -1,5 +1,6 @@
 """Bayesian logistic regression: the true posterior in the time of a point estimate."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from blr import datasets
@@ -31,6 +32,7 @@ from blr.errors import (
 from blr.inputs.priors import Cauchy, Flat, HalfNormal, Horseshoe, Normal, StudentT, Tuned
 
 if TYPE_CHECKING:
+    from blr import explore, plot
     from blr.api.estimator import BayesianLogisticRegression
 
 __all__ = [
@@ -66,18 +68,22 @@ __all__ = [
     "discriminant",
     "elastic_net",
     "evaluate",
+    "explore",
     "firth",
     "fit",
     "load",
     "logistic_normal_mean",
     "lr_test",
     "mle",
+    "plot",
     "random_polyagamma",
 ]
 
 
 def __getattr__(name: str) -> Any:
     """Load what is slow to import only when it is asked for."""
+    if name in ("explore", "plot"):
+        return import_module(f"blr.{name}")
     if name == "BayesianLogisticRegression":
         from blr.api.estimator import BayesianLogisticRegression
 

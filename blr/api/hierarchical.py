@@ -261,6 +261,16 @@ class HierarchicalPosterior(Posterior):
         prior = settings.prior._replace(group_scales=settings.prior.group_scales[order])
         return with_scales(problem, settings._replace(prior=prior), rng)
 
+    def _prior_of(self, position: int) -> Array | None:
+        prior = self._plan.prior
+        row = replace(self._plan.coordinates, extra=0).to_user(np.eye(len(prior.df)))[:, position]
+        if np.abs(row[prior.flat]).sum() > 1e-9 * np.abs(row).sum():
+            return None
+        proper = replace(
+            prior, flat=np.zeros_like(prior.flat), group_sizes=(), group_scales=np.zeros(0)
+        )
+        return proper.draw(20_000 if len(row) < 500 else 2000, self._rng())[:, : len(row)] @ row
+
     def _more_draws(self) -> dict[str, Variable]:
         scales, variables = self.scale_draws, {}
         for factor, draws in zip(

@@ -17,7 +17,7 @@ import numpy as np
 from .checking import require_draws
 from .existence import MAX_DENSE
 from .findings import Diagnostics
-from .posterior import Posterior, Settings, gaussian_prior, solve
+from .posterior import NORMAL_QUANTILES, Posterior, Settings, gaussian_prior, solve
 from ..approx.perturbation import in_batches, iterative_gaussian
 from ..assess.large_beliefs import MOST_VALUES, DrawnBelief, WideBelief
 from ..assess.predictive import Belief, belief_from
@@ -196,6 +196,13 @@ class WidePosterior(LargePosterior):
         assert isinstance(belief, WideBelief)
         return replace(belief, scale=1 / for_the_rest[for_the_rest != 0][0])
 
+    def _as_row(self, position: int) -> Array:
+        predictor, column = divmod(position, len(self._space.loadings))
+        row = np.kron(
+            np.eye(1, self._schema.family.n_predictors, predictor), self._space.loadings[column]
+        )
+        return self._reduced[0].to_working(row)[0]
+
     def _lifted(self, working: Array, rng: np.random.Generator) -> Array:
         assert isinstance(self._belief, WideBelief)
         return self._belief.lifted(self._reduced[0].to_user(working), rng)
@@ -283,6 +290,17 @@ class IterativePosterior(LargePosterior):
             f"gradients, so each has a Monte Carlo error of {(2 * self._count) ** -0.5:.1%}."
         )
         return found if found.passed is False else replace(found, message=message)
+
+    def _prior_of(self, position: int) -> Array | None:
+        root = self._root.for_predictors(self._schema.family.n_predictors)
+        row = root.matrix[[position]].toarray()[0]
+        if row[root.flat].any():
+            return None
+        precisions = root.precisions(float(np.prod(self._settings.scales)))[~root.flat]
+        return (
+            row @ root.target
+            + np.sqrt(np.sum(row[~root.flat] ** 2 / precisions)) * NORMAL_QUANTILES
+        )
 
     def _refuse(self, what: str) -> NoReturn:
         raise UnsupportedError(
