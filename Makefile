@@ -5,9 +5,10 @@ INSTALL := $(BIN)/uv pip install --quiet --constraints constraints.txt
 METADATA := settings.ini setup.py pyproject.toml constraints.txt
 NOTEBOOKS ?= nbs
 NEWER_PYTHON ?= 3.12
-ELSEWHERE := $(BIN)/uv run --quiet --no-project --isolated --with-editable . --with pytest,arviz-stats
+SHIPPING_PYTHON ?= 3.11
+OLDEST_TESTS ?= $(addprefix tests/test_,estimator.py hard_inputs.py inputs.py plots.py storage.py update.py)
 
-.PHONY: demo test versions lint export lab docs bench constraints
+.PHONY: demo test versions shipping lint export lab docs bench constraints
 
 demo: .venv/library
 	$(BIN)/python -m blr
@@ -15,10 +16,26 @@ demo: .venv/library
 test: lint
 	$(BIN)/pytest -q -n 2 --durations=5
 
-# The same tests on the oldest scikit-learn, and on ArviZ 1, which needs a newer Python.
-versions: | $(BIN)/uv
-	$(ELSEWHERE) --python $(BIN)/python --with 'scikit-learn==1.6.*' pytest -q tests/test_estimator.py
-	$(ELSEWHERE) --python $(NEWER_PYTHON) --with 'arviz[matplotlib]>=1' pytest -q tests/test_arviz.py
+# Some tests again: on the oldest dependencies that we declare, and on ArviZ 1, which needs a newer Python.
+versions: .venv/oldest/ready
+	.venv/oldest/bin/python -m pytest -q -n 2 -W default $(OLDEST_TESTS)
+	$(BIN)/uv run --quiet --no-project --isolated --python $(NEWER_PYTHON) --with-editable . \
+		--with 'pytest,arviz[matplotlib]>=1' python -m pytest -q tests/test_arviz.py
+
+.venv/oldest/ready: $(METADATA) | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --resolution lowest-direct --editable '.[dask,arviz]'
+	$(BIN)/uv pip freeze --quiet --python $(@D)/bin/python --exclude-editable > $(@D)/pins.txt
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --constraints $(@D)/pins.txt arviz-stats polars pytest pytest-xdist
+	touch $@
+
+# Install from a wheel and from a git URL, with no development tools, and use it from elsewhere.
+shipping: | $(BIN)/uv
+	$(BIN)/uv build --quiet --wheel --clear --out-dir dist
+	cd / && for source in $(CURDIR)/dist/*.whl git+file://$(CURDIR); do \
+		$(CURDIR)/$(BIN)/uv run --quiet --no-project --isolated --python $(SHIPPING_PYTHON) --with "$$source" python -I -c \
+		"import runpy, blr; runpy.run_module('blr', run_name='__main__'); print(blr.explore.separation().caption.value)" \
+		|| exit 1; done
 
 lint: .venv/tools
 	$(BIN)/ruff check

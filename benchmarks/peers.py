@@ -14,7 +14,6 @@ from workloads import (
     PRIOR_SD,
     lasso_objective,
     load,
-    load_classes,
     load_few_effects,
     load_sparse,
     load_split,
@@ -39,7 +38,8 @@ def maximum_likelihood(workload: str, truth: np.ndarray) -> dict[str, Timed]:
 
     def scikit_learn(tolerance: float) -> np.ndarray:
         model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=tolerance).fit(X, y)
-        return np.r_[model.intercept_, model.coef_[0]]
+        coef = np.column_stack([model.intercept_, model.coef_])
+        return coef[0] if len(coef) == 1 else coef[1:] - coef[0]
 
     def statsmodels(tolerance: float) -> np.ndarray:
         result = Logit(y, with_ones, check_rank=False).fit(disp=False, tol=tolerance)
@@ -51,12 +51,15 @@ def maximum_likelihood(workload: str, truth: np.ndarray) -> dict[str, Timed]:
         model = GeneralizedLinearRegressor(family="binomial", scale_predictors=True, **settings)
         return np.r_[model.fit(X, y).intercept_, model.coef_]
 
-    results = {}
-    for name, fit in ("scikit-learn", scikit_learn), ("statsmodels", statsmodels), ("glum", glum):
+    results, fits = {}, {"scikit-learn": scikit_learn}
+    if truth.ndim == 1:  # two classes
+        fits |= {"statsmodels": statsmodels, "glum": glum}
+    for name, fit in fits.items():
         for tolerance in 1e-3, 1e-5, 1e-7, 1e-9:
-            if np.abs(fit(tolerance) - truth).max() < 1e-6 * np.abs(truth).max():
-                results[name] = at_best_thread_count(partial(fit, tolerance))
-                break
+            with warnings.catch_warnings(action="ignore"):  # a loose tolerance may not converge
+                if np.abs(fit(tolerance) - truth).max() < 1e-6 * np.abs(truth).max():
+                    results[name] = at_best_thread_count(partial(fit, tolerance))
+                    break
     return results
 
 
@@ -162,18 +165,6 @@ def psis_loo(workload: str, draws: np.ndarray) -> Timed:
         return array_stats.loo(loglik, chain_axis=0, draw_axis=1)[0].sum()
 
     return timed(score)
-
-
-def softmax_fit(shape: tuple[int, int, int], truth: np.ndarray) -> Timed:
-    """Time scikit-learn at the loosest tolerance that gets its slopes within 1e-6 of `truth`."""
-    from sklearn.linear_model import LogisticRegression
-
-    X, y = load_classes(*shape)
-    for tolerance in 1e-3, 1e-5, 1e-7, 1e-9:
-        model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=tolerance).fit(X, y)
-        if np.abs(model.coef_[1:] - model.coef_[0] - truth).max() < 1e-6 * np.abs(truth).max():
-            break
-    return at_best_thread_count(partial(model.fit, X, y))
 
 
 def firth_fit(workload: str, intervals: bool) -> Timed:

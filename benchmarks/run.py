@@ -7,7 +7,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
@@ -17,6 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
+from calls import growth, large_calls, peak_memory, shapes, small_calls
 from production import estimator, one_row, online, sparse_mode, streamed, wide, widgets
 from sklearn.metrics import log_loss
 from timing import HERE, Row, Timed, ask, ms, once, python_of, timed, versus
@@ -24,7 +24,6 @@ from workloads import (
     PRIOR_SD,
     lasso_objective,
     load,
-    load_classes,
     load_few_effects,
     load_groups,
     load_horseshoe,
@@ -67,10 +66,7 @@ def large() -> Iterator[Row]:
     for name, call in ("mle", lambda: blr.mle(X, y).se), ("fit", lambda: blr.fit(X, y).sd):
         seconds = timed(call, budget=3).seconds
         base = base or seconds
-        tracemalloc.start()
-        call()
-        share = tracemalloc.get_traced_memory()[1] / X.nbytes
-        tracemalloc.stop()
+        share = peak_memory(call) / X.nbytes
         yield {
             "call": name,
             "time": ms(seconds),
@@ -210,15 +206,11 @@ def loo() -> Iterator[Row]:
 
 def softmax() -> Iterator[Row]:
     """`mle` with standard errors, against scikit-learn's newton-cholesky without them."""
-    for shape in (50_000, 30, 5), (5000, 10, 3):
-        X, y = load_classes(*shape)
-        ours = timed(partial(blr.mle, X, y, classes=range(shape[2])))
-        peer = ask("peers.softmax_fit", shape, ours.result.coef.to_numpy()[:, 1:])
-        yield {
-            "rows, columns, classes": str(shape)[1:-1],
-            "blr": ms(ours.seconds),
-            "scikit-learn": versus(ours, peer),
-        }
+    for name in "5e4x30 5 classes", "5000x10 3 classes":
+        X, y = load(name)
+        ours = timed(partial(blr.mle, X, y, classes=np.unique(y)))
+        peer = ask("peers.maximum_likelihood", name, ours.result.coef.to_numpy())["scikit-learn"]
+        yield {"workload": name, "blr": ms(ours.seconds), "scikit-learn": versus(ours, peer)}
 
 
 def firth() -> Iterator[Row]:
@@ -316,6 +308,10 @@ SECTIONS: list[Callable[[], Iterator[Row]]] = [
     wide,
     streamed,
     widgets,
+    small_calls,
+    large_calls,
+    growth,
+    shapes,
 ]
 
 

@@ -1,6 +1,8 @@
 """The data that every contender is timed on. It needs only NumPy and scikit-learn."""
 
+from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,9 +21,57 @@ def simulate(n: int, d: int, intercept: float = 0.0) -> tuple[np.ndarray, np.nda
     return X, 1 * (rng.logistic(size=n) < intercept + 1.5 * eta / eta.std())
 
 
+def with_outcome(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Simulate an outcome whose log odds have sd 1.5."""
+    rng = np.random.default_rng(0)
+    eta = X @ rng.standard_normal(X.shape[1])
+    return X, 1 * (rng.logistic(size=len(X)) < 1.5 * (eta - eta.mean()) / eta.std())
+
+
+def many_dummies() -> tuple[np.ndarray, np.ndarray]:
+    """Five numeric columns, and the indicators of four factors with up to 100 levels."""
+    X, rng = simulate(100_000, 5)[0], np.random.default_rng(0)
+    factors = [np.eye(size)[rng.integers(size, size=len(X)), 1:] for size in (5, 12, 50, 100)]
+    return with_outcome(np.hstack([X, *factors]))
+
+
+def strong_correlation() -> tuple[np.ndarray, np.ndarray]:
+    """Forty columns whose correlations are all 0.99."""
+    X = simulate(200_000, 41)[0]
+    return with_outcome(X[:, :1] + 0.1 * X[:, 1:])
+
+
+def anes() -> tuple[np.ndarray, np.ndarray]:
+    """The election study that blr bundles, on its raw columns."""
+    path = Path(__file__).parent.parent / "blr" / "data" / "anes96.csv"
+    table = np.loadtxt(path, delimiter=",", skiprows=1)
+    return table[:, :-1], table[:, -1].astype(int)
+
+
+def converted(convert: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Ordinary data in another layout or type."""
+    X, y = simulate(500_000, 30)
+    return convert(X), y
+
+
+AWKWARD: dict[str, Callable[[], tuple[np.ndarray, np.ndarray]]] = {
+    "Fortran order": lambda: converted(np.asfortranarray),
+    "float32": lambda: converted(np.float32),
+    "whole numbers far from zero": lambda: converted(lambda X: (5 * X + 2000).astype(int)),
+    "many dummies": many_dummies,
+    "strong correlation": strong_correlation,
+    "one event in 1,000": lambda: simulate(300_000, 10, intercept=-8),
+    "five rows a column": lambda: simulate(2000, 400),
+    "twelve classes": lambda: load_classes(30_000, 20, 12),
+    "the 1996 election study": anes,
+}
+
+
 @lru_cache(maxsize=1)
 def load(name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return `"rare events"`, `"breast cancer"`, `"<n>x<d>"` or `"<n>x<d> unscaled"`."""
+    """Return named data, or `"<n>x<d>"`, which `"unscaled"` or `"<k> classes"` may follow."""
+    if name in AWKWARD:
+        return AWKWARD[name]()
     if name == "breast cancer":
         from sklearn.datasets import load_breast_cancer
 
@@ -29,10 +79,12 @@ def load(name: str) -> tuple[np.ndarray, np.ndarray]:
         return (X - X.mean(axis=0)) / X.std(axis=0), y
     if name == "rare events":
         return simulate(10_000, 5, intercept=-7.4)
-    shape, _, unscaled = name.partition(" ")
+    shape, *words = name.split()
     n, d = (int(float(size)) for size in shape.split("x"))
+    if "classes" in words:
+        return load_classes(n, d, int(words[0]))
     X, y = simulate(n, d)
-    if unscaled:
+    if "unscaled" in words:
         X *= np.geomspace(0.1, 10, d)
     return X, y
 

@@ -6,7 +6,7 @@
 __all__ = ['Estimate']
 
 # %% ../../nbs/api/estimate.ipynb #bf0d31e3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from itertools import pairwise
@@ -259,12 +259,21 @@ class Estimate(Result):
     def _p_values(self) -> Array:
         return 2 * ndtr(-np.abs(self._belief.mean / self._belief.sd))
 
-    def _log_proba(self, X: Block, offset: Array) -> Array:
-        eta = X.times(self._modes[0].beta.reshape(-1, X.shape[1])) + offset
-        return self._schema.family.log_proba(eta).T
+    @property
+    def _width(self) -> int:
+        return len(self._schema.classes)
 
-    def _effect_points(self) -> Array:
-        return nudged(self._normal.centre, self._normal.spread)
+    def _eta(self, X: Block, offset: Array) -> Array:
+        return X.times(self._modes[0].beta.reshape(-1, X.shape[1])) + offset
+
+    def _log_proba(self, X: Block, offset: Array) -> Array:
+        return self._schema.family.log_proba(self._eta(X, offset)).T
+
+    def _proba(self, X: Block, offset: Array) -> Array:
+        return self._schema.family.proba(self._eta(X, offset)).T
+
+    def _at_points(self, function: Callable[[Array], Array]) -> Array:
+        return function(nudged(self._normal.centre, self._normal.spread))
 
     def _describe_effects(self, values: Array, points: Array, as_logs: bool) -> dict[str, Array]:
         estimate, se = delta_method(values)

@@ -23,6 +23,7 @@ from .result import Result
 from .variates import generator
 from ..approx.evidence import evidence_curve, tune_scales
 from ..approx.variational import variational
+from ..assess.effects import by_parabola
 from ..assess.loo import Loo
 from ..assess.predictive import Belief, belief_from, describe
 from ..errors import InputError, SeparationError, UnsupportedError, listing
@@ -217,7 +218,7 @@ class Posterior(Result):
             def solve(model: Model) -> Array:
                 return self._refit(model, 1000, rng).working_draws(1000, rng)
 
-            return leave_one_out(problem, route.working_draws(count, rng), solve, refit)
+            return leave_one_out(problem, route, route.working_draws(count, rng), solve, refit)
 
     def sensitivity(
         self,
@@ -405,6 +406,12 @@ class Posterior(Result):
             return np.concatenate(route.runs[-1].draws)
         half = route.gaussian.curvature.draw(count // 2, self._rng())  # in opposite pairs
         return route.gaussian.mean + np.vstack([half, -half])
+
+    def _at_points(self, function: Callable[[Array], Array]) -> Array:
+        points = self._effect_points()
+        if self._schema.nobs > 2000 and 16 * points.shape[1] < len(points):
+            return by_parabola(function, points)
+        return function(points)
 
     def _describe_effects(self, values: Array, points: Array, as_logs: bool) -> dict[str, Array]:
         values = np.exp(values) if as_logs else values

@@ -66,13 +66,7 @@ class Predictor(ABC):
 
     def predict_log_proba(self, new: Any, *, offset: Any = None, groups: Any = None) -> Array:
         """Logarithm of `predict_proba`, finite even where the probability underflows."""
-
-        def log_proba(part: Any, offset: Any, groups: Any) -> Array:
-            return by_row(
-                self._log_proba, *self._schema.read_new(part, offset, groups), self._width
-            )
-
-        return by_part(log_proba, new, offset, groups)
+        return self._predict(self._log_proba, new, offset, groups)
 
     def predict_proba(self, new: Any, *, offset: Any = None, groups: Any = None) -> Array:
         """Probability of each class: a row for each row of `new`, and a column for each class.
@@ -86,7 +80,7 @@ class Predictor(ABC):
         groups : array_like or dict, optional
             Needed if the fit's groups were arrays. A new group's effect is integrated over.
         """
-        return np.exp(self.predict_log_proba(new, offset=offset, groups=groups))
+        return self._predict(self._proba, new, offset, groups)
 
     def evaluate(self, data: Any, **options: Unpack[DataOptions]) -> Evaluation:
         """Score the predictions for held-out rows: a frame with the outcome, or `(X, y)`."""
@@ -115,6 +109,17 @@ class Predictor(ABC):
     def _width(self) -> int:
         """Numbers held at once for each row that is predicted."""
         return 16
+
+    def _proba(self, X: Block, offset: Array) -> Array:
+        return np.exp(self._log_proba(X, offset))
+
+    def _predict(
+        self, function: Callable[[Block, Array], Array], new: Any, offset: Any, groups: Any
+    ) -> Array:
+        def on_part(part: Any, offset: Any, groups: Any) -> Array:
+            return by_row(function, *self._schema.read_new(part, offset, groups), self._width)
+
+        return by_part(on_part, new, offset, groups)
 
     def _by_term(self, values: Array, name: str) -> Any:
         """Label one number for each coefficient: a Series, or a row for each class."""

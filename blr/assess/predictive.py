@@ -90,7 +90,7 @@ class Normality(ABC):
     @property
     def width(self) -> int:
         """Quadrature points for each row."""
-        return 16 if self.family.n_predictors == 1 else 512 * self.family.n_predictors
+        return 16 if self.family.n_predictors == 1 else 64
 
     @cached_property
     def mean(self) -> Array:

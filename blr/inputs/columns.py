@@ -163,13 +163,18 @@ def first_row(labels: Labels, level: Any, row_numbers: Any) -> int:
 NUMBER_AS_TEXT = re.compile(
     r"\s*[-+−<>$€£(]*\s*\d*[\d.,]\d*([\s.,']\d+)*\.?([eE][-+]?\d+)?\s*[%€)]?\s*"
 )
-MISSING_AS_TEXT = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "?", "."}
+MISSING_AS_TEXT = {
+    *("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "?", ".", "-", "--"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),  # a spreadsheet's errors
+}
 
 
 def refuse_missing_markers(labels: Labels, name: str, row_numbers: Any, remedy: str) -> None:
     """Refuse text such as "NA", which some readers of CSV files leave standing."""
-    for level in labels.present():
-        if isinstance(level, str) and level.strip() in MISSING_AS_TEXT:
+    present = labels.present()
+    markers = MISSING_AS_TEXT - ({"-", "--"} if "+" in present or "++" in present else set())
+    for level in present:
+        if isinstance(level, str) and level.strip() in markers:
             raise InputError(
                 f"{name} has the text {level!r} in row {first_row(labels, level, row_numbers)}, "
                 f"which looks like a missing value. Read it as one, or {remedy}."

@@ -47,7 +47,9 @@ def change_in_design(problem: Problem, source: str, new: Column) -> tuple[Indice
 
 def slope_of_design(problem: Problem, source: str) -> tuple[Indices, Array]:
     """Differentiate the design by one numeric column, without stepping outside its range."""
-    x = np.asarray(observed(problem, source), float)
+    x, schema = np.asarray(observed(problem, source), float), problem.schema
+    if schema.encoder.from_matrix:
+        return np.array([schema.names.index(source)]), np.broadcast_to(1.0, (len(x), 1))
     step = np.maximum(1e-5 * (np.minimum(x.std(), x) if x.min() > 0 else x.std()), 1e-9 * np.abs(x))
     above, below = np.minimum(x + step, x.max()), np.maximum(x - step, x.min())
     columns, upper = change_in_design(problem, source, above)
@@ -75,7 +77,8 @@ class Contrast(NamedTuple):
 
 def contrasts_for(problem: Problem, source: str, request: Any) -> list[Contrast]:
     """Read what is asked of one column: a step, a pair of values, "slope", or None."""
-    column, variables = observed(problem, source), problem.schema.encoder.variables.values()
+    column, encoder = observed(problem, source), problem.schema.encoder
+    variables = [] if encoder.from_matrix else list(encoder.variables.values())
     if isinstance(request, tuple | list) and len(request) == 2:
         return [Contrast(source, f"{request[1]} vs {request[0]}", *request)]
     if request == "slope" and not isinstance(column, Labels):
@@ -93,7 +96,10 @@ def contrasts_for(problem: Problem, source: str, request: Any) -> list[Contrast]
             levels = variable.levels
             break
     else:
-        few = isinstance(column, Labels) or np.isin(column, [column.min(), column.max()]).all()
+        few = (
+            isinstance(column, Labels)
+            or ((column == column.min()) | (column == column.max())).all()
+        )
         if not few and operations.isdisjoint(STEPWISE):
             return [Contrast(source, "per unit")]
         if not few or (not isinstance(column, Labels) and column.min() == column.max()):

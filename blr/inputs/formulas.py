@@ -47,8 +47,14 @@ def expand(text: str, available: tuple[str, ...]) -> Any:
                 f"The formula expands to over {MAX_PRODUCTS:,} products. Use fewer interactions."
             )
         return Expansion(text, _context={"__formulaic_variables_available__": available})
-    except (FormulaicError, SyntaxError, RecursionError) as error:
-        reason = str(error).splitlines()[0]
+    except UnsupportedError:
+        raise
+    except Exception as error:  # the parser fails in many ways on text that is not a formula
+        reason = (
+            str(error).partition("\n")[0]
+            if isinstance(error, FormulaicError | SyntaxError)
+            else "it is malformed."
+        )
         if "`|`" in reason:
             raise UnsupportedError(
                 f"Only group intercepts, added as (1|g), are supported: {text!r}."

@@ -6,7 +6,8 @@
 __all__ = ['is_sparse', 'is_dask', 'Table', 'read_matrix', 'missing_message', 'complete_rows', 'suspect_rows',
            'complete_matrix_rows', 'require_same_order']
 
-# %% ../../nbs/inputs/tables.ipynb #84ca1deb
+# %% ../../nbs/inputs/tables.ipynb #ee818ae1
+import re
 import sys
 from collections import Counter
 from collections.abc import Mapping
@@ -75,6 +76,8 @@ class Table:
             by_folded = {key.strip().casefold(): key for key in self.keys}
             close = get_close_matches(name.casefold(), by_folded, 1)
             hint = f"Did you mean {by_folded[close[0]]!r}? " if close else ""
+            if any(name in re.split(r'\s*"?[;\t|,]"?\s*', key) for key in self.keys):
+                hint = "The file seems to have been read with the wrong separator. "
             raise InputError(
                 f"There is no column {name!r}. {hint}The columns are {listing(list(self.keys))}."
             )
@@ -161,7 +164,11 @@ def suspect_rows(values: Matrix) -> Indices:
             sums = np.abs(values[start : start + size] @ factors)
         return start + np.flatnonzero(~(sums <= np.float64(LARGEST_VALUE)))
 
-    return workers.reduce(scan, range(0, values.shape[0] or 1, size), np.append)
+    return (
+        scan(0)
+        if values.size < 5000
+        else workers.reduce(scan, range(0, len(values), size), np.append)
+    )
 
 
 def complete_matrix_rows(values: Matrix, names: list[str], label: str, remedy: str | None) -> Mask:

@@ -15,8 +15,8 @@ from .arrays import Array
 # %% ../../nbs/model/likelihood_and_score.ipynb #3a6cc5f1
 def sigmoid_pair(eta: Array) -> tuple[Array, Array]:
     """Return `1 - p` and `p` for log odds `eta`, each to full relative precision."""
-    odds = np.minimum(eta, 700.0 if eta.dtype == float else 80.0)  # where exp would overflow
-    np.exp(odds, out=odds)
+    limit = 700.0 if eta.dtype == float else 80.0  # where exp would overflow
+    odds = np.exp(eta if eta.max(initial=0) <= limit else np.minimum(eta, limit))
     failure = 1.0 / (1.0 + odds)
     odds *= failure
     return failure, odds
@@ -96,6 +96,11 @@ class Logit:
     def score(self, eta: Array, counts: Array) -> Array:
         """Observed minus expected successes, written so that nothing cancels."""
         failures, successes = counts
+        if eta.dtype == np.float32 and counts.max() <= 100:  # for samplers: rougher, and faster
+            score = np.tanh(0.5 * eta)  # which is 2 p - 1
+            score *= -0.5 * (failures + successes)
+            score += 0.5 * (successes - failures)
+            return score
         q, p = sigmoid_pair(eta)
         q *= successes
         p *= failures

@@ -98,11 +98,16 @@ class Model:
         self, beta: Array, value: bool = True, gradient: bool = True, curvature: bool = False
     ) -> Sums:
         """Return those asked for of the log posterior, its gradient and minus its Hessian."""
-        asked = value, gradient, curvature
-        from_data = self.over_parts(lambda part: part.likelihood_terms(beta, *asked))
-        parts = (self.prior.log_density, self.prior.gradient, self.prior.precision)
-        wanted = (part for part, on in zip(parts, asked, strict=True) if on)
-        return tuple(term + part(beta) for term, part in zip(from_data, wanted, strict=True))
+        terms = list(
+            self.over_parts(lambda part: part.likelihood_terms(beta, value, gradient, curvature))
+        )
+        if value:
+            terms[0] = terms[0] + self.prior.log_density(beta)
+        if gradient:
+            terms[value] += self.prior.gradient(beta)
+        if curvature:
+            terms[-1] += self.prior.precision(beta)
+        return tuple(terms)
 
     def factor(self, curvature: Any) -> Any:
         """Prepare to solve with a curvature from `evaluate`; None if it is singular."""
@@ -167,6 +172,10 @@ class Model:
         # One row from each run of `step`, at a fixed random place, so no cycle in the data matters.
         starts = np.arange(0, n_rows - step + 1, step)
         rows = starts + np.random.default_rng(0).integers(step, size=len(starts))
+        return self.thinned(rows, step)
+
+    def thinned(self, rows: Any, step: int) -> "Model":
+        """A stand-in made of some of the rows, each counting for `step` of them."""
         return replace(
             self,
             design=replace(self.design, values=self.design.values[rows]),

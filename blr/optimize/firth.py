@@ -100,7 +100,7 @@ def other_starts(model: Penalised, beta: Array) -> Iterator[Array]:
 
 def climb_roughly(model: Model, beta: Array) -> Array:
     """Take a few Newton steps: enough to tell which hill they lead to."""
-    for iterate in islice(newton(model, beta, borrowed_curvature(model)), 20):
+    for iterate in islice(newton(model, beta, borrowed_curvature(model, beta)), 20):
         beta = iterate.beta
         if iterate.decrement < 1e-3:
             break

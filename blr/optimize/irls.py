@@ -74,11 +74,23 @@ def secant_step(curvature: Curvature, history: list[tuple[Array, Array]], gradie
     step = secant_step(curvature, history[:-1], gradient - along * fall)
     return step + (along - fall @ step / (move @ fall)) * move
 
-# %% ../../nbs/optimize/irls.ipynb #38e03f70
-def borrowed_curvature(model: Model) -> DenseCurvature | None:
-    """The check for collinearity has paid for the curvature at even odds; it will do at first."""
-    worthwhile = model.is_costly and model.subsample is None
-    return DenseCurvature.factor(model.even_odds_curvature) if worthwhile else None
+# %% ../../nbs/optimize/irls.ipynb #0448073f
+def borrowed_curvature(model: Model, beta: Array) -> DenseCurvature | None:
+    """A cheap curvature for the first steps, if there is one.
+
+    On very tall data, every few rows will do. Otherwise the check for collinearity may have paid
+    for the curvature at even odds.
+    """
+    if not model.reuses_curvature or model.is_streamed:
+        return None
+    if model.subsample is None:
+        return DenseCurvature.factor(model.even_odds_curvature)
+    step = min(model.design.shape[0] // (1000 * model.design.shape[1]), 7)
+    if step < 2:
+        return None
+    return DenseCurvature.factor(
+        model.thinned(slice(None, None, step), step).evaluate(beta, False, False, True)[0]
+    )
 
 
 def newton(
@@ -128,7 +140,8 @@ def starting_point(model: Model) -> Array:
     """Start from a subsample's mode if there is one, or else from the overall class shares."""
     pilot = model.subsample
     if pilot is not None:
-        for iterate in islice(newton(pilot, starting_point(pilot), borrowed_curvature(pilot)), 15):
+        start = starting_point(pilot)
+        for iterate in islice(newton(pilot, start, borrowed_curvature(pilot, start)), 15):
             if iterate.decrement < 1e-3:
                 return iterate.beta
     beta = np.zeros((model.family.n_predictors, model.design.shape[1]))
@@ -168,7 +181,7 @@ def find_mode(
     beta = starting_point(model) if start is None else start
     iterate = Iterate(beta, -np.inf, 0 * beta, 0 * beta, np.inf, None)
     polished = model.is_costly  # a small problem gets one more step, for the last digits
-    guess = borrowed_curvature(model) if start is None else None
+    guess = borrowed_curvature(model, beta) if start is None else None
     for iterate in islice(newton(model, beta, guess, fixed), MAX_ITERATIONS):
         if iterate.converged:
             # A row of tiny weight can still be moving, and it may carry much of the curvature.
