@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp
 
 from blr.assess.metrics import (
     Test,
@@ -152,7 +151,7 @@ class Evaluation:
         own = np.arange(len(self.classes)) == self.classes.index(label)
         counts = np.array([~own, own]) @ self._counts
         log_risk = self._log_proba[:, own][:, 0]
-        log_odds = log_risk - logsumexp(self._log_proba[:, ~own], axis=1)
+        log_odds = log_risk - np.logaddexp.reduce(self._log_proba.T[~own])
         firsts = first_of_equals(log_odds)
         return counts, np.exp(log_risk[firsts]), log_odds[firsts]
 
@@ -169,7 +168,8 @@ class Evaluation:
         counts, _, log_odds = self._against_the_rest(label)
         if not counts.any(axis=1).all():
             return dict.fromkeys(names, np.nan)
-        log_odds = np.clip(log_odds, -750, 750)
+        order = np.argsort(-log_odds)  # each measure sorts again, which now costs little
+        counts, log_odds = counts[:, order], np.clip(log_odds[order], -750, 750)
         labels, scores, weights = as_cases(counts, log_odds)
         values = (
             roc_auc_score(labels, scores, sample_weight=weights),

@@ -40,7 +40,7 @@ def average_slopes(
     shares = model.counts.sum(axis=0) / model.counts.sum()
 
     def block_slopes(X: Block, rows: slice) -> Sums:
-        weighted = np.hstack([slope[rows] for _, slope in derivatives]) * shares[rows, None]
+        weighted = (np.vstack([slope[rows].T for _, slope in derivatives]) * shares[rows]).T
         jacobian = model.family.jacobian(model.eta(beta, X, rows))
         return ((jacobian.reshape(-1, X.shape[0]) @ weighted).reshape(*jacobian.shape[:-1], -1),)
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from .predictive import Normality, SampledBelief, row_quantiles
+from .predictive import Normality, SampledBelief
 from ..errors import UnsupportedError
 from ..model.arrays import Array
 from ..model.design import Block, Coordinates, Design
@@ -22,6 +22,7 @@ from ..model.likelihood import Family
 from ..model.prior_root import contrast_root
 from ..model.row_space import RowSpace
 from ..model.threads import workers
+from ..sampling.diagnostics import row_quantiles
 
 # %% ../../nbs/assess/large_beliefs.ipynb #d93dd9bd
 MOST_VALUES = 2 * 10**8

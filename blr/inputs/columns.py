@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Column', 'LARGEST_VALUE', 'NUMBER_AS_TEXT', 'MISSING_AS_TEXT', 'Labels', 'plain', 'folded', 'as_labels',
-           'read_series', 'read_column', 'is_missing', 'require_finite', 'require_distinct', 'first_row',
+           'read_series', 'read_column', 'is_missing', 'is_ordinary', 'require_finite', 'require_distinct', 'first_row',
            'refuse_missing_markers', 'reads_as_float', 'require_real_categories']
 
 # %% ../../nbs/inputs/columns.ipynb #fa307729
@@ -109,9 +109,13 @@ def read_column(values: Any, name: str) -> Column:
     import narwhals as nw
     import pandas as pd
 
+    if isinstance(values, pd.Series) and values.dtype.kind in "biuf":
+        return read_series(values, name)
     if nw.dependencies.is_into_series(values) and not isinstance(values, pd.Series):
         series = nw.from_native(values, series_only=True)
         values = series.to_numpy()
+        if values.dtype.kind in "biuf" and values.ndim == 1 and series.dtype.is_numeric():
+            return values
         if isinstance(series.dtype, nw.Enum):
             values = pd.Categorical(values, categories=list(series.dtype.categories))
         elif series.dtype == nw.Categorical:
@@ -132,9 +136,14 @@ def is_missing(column: Column) -> Mask:
 LARGEST_VALUE = 1e100  # squares and sums of anything smaller stay finite
 
 
+def is_ordinary(values: Array) -> bool:
+    """Whether one quick pass proves that some floats are all present, finite and not too large."""
+    return float(np.vdot(values, values)) <= LARGEST_VALUE**2
+
+
 def require_finite(values: Array, name: str, row_numbers: Any) -> None:
     """Refuse a column with an undefined, infinite or absurdly large number."""
-    if values.dtype.kind == "f":
+    if values.dtype.kind == "f" and not is_ordinary(values):
         bad = np.argwhere(~(np.abs(values) <= np.float64(LARGEST_VALUE)))
         if len(bad):
             raise InputError(

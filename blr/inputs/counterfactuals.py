@@ -47,9 +47,10 @@ def change_in_design(problem: Problem, source: str, new: Column) -> tuple[Indice
 
 def slope_of_design(problem: Problem, source: str) -> tuple[Indices, Array]:
     """Differentiate the design by one numeric column, without stepping outside its range."""
-    x, schema = np.asarray(observed(problem, source), float), problem.schema
-    if schema.encoder.from_matrix:
-        return np.array([schema.names.index(source)]), np.broadcast_to(1.0, (len(x), 1))
+    column, schema = observed(problem, source), problem.schema
+    if schema.encoder.from_matrix or schema.encoder.is_bare:
+        return np.array([schema.names.index(source)]), np.broadcast_to(1.0, (len(column), 1))
+    x = np.asarray(column, float)
     step = np.maximum(1e-5 * (np.minimum(x.std(), x) if x.min() > 0 else x.std()), 1e-9 * np.abs(x))
     above, below = np.minimum(x + step, x.max()), np.maximum(x - step, x.min())
     columns, upper = change_in_design(problem, source, above)
@@ -120,5 +121,8 @@ def require_unchanged(problem: Problem) -> None:
     encoder, rows = problem.schema.encoder, problem.row_numbers
     if encoder.names and not encoder.from_matrix:
         rebuilt = encoder.build(encoder.values(problem.columns, encoder.variables, rows), rows)
-        if (abs(rebuilt - problem.model.design.values) - 1e-9 * abs(rebuilt)).max() > 1e-12:
+        kept = problem.model.design.values
+        if isinstance(kept, np.ndarray) and np.array_equal(rebuilt, kept):
+            return
+        if (abs(rebuilt - kept) - 1e-9 * abs(rebuilt)).max() > 1e-12:
             raise InputError("The data were changed in place after the fit. Pass them as data=.")

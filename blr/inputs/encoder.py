@@ -10,7 +10,7 @@ __all__ = ['Part', 'Values', 'MAX_COLUMNS', 'MAX_BUILT_VALUES', 'Variable', 'Fea
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
@@ -132,6 +132,14 @@ class Encoder:
         """Names of the data's columns that are read."""
         return sources_of(variable.expression for variable in self.variables.values())
 
+    @cached_property
+    def is_bare(self) -> bool:
+        """Whether the design is just the `sources`, in order and as they stand."""
+        return self.names == self.sources and all(
+            variable == Variable(column_expression(name))
+            for name, variable in self.variables.items()
+        )
+
     def families(self, products: Sequence[tuple[Part, ...]]) -> dict[tuple[Any, ...], list[int]]:
         """Group the products that differ only in their factors' levels: a row is in one at most."""
         found = defaultdict(list)
@@ -151,9 +159,8 @@ class Encoder:
             )
         X, entries = np.zeros((n_rows, 0 if is_sparse else len(products)), order="F"), []
         for key, members in families.items():
-            numbers = prod(
-                (values[name][:, i] for name, i in key if i is not None), start=np.ones(n_rows)
-            )
+            columns_used = [values[name][:, i] for name, i in key if i is not None]
+            numbers = reduce(partial(np.multiply, dtype=float), columns_used or [np.ones(n_rows)])
             factors = [place for place, (_, index) in enumerate(key) if index is None]
             if not (factors or is_sparse):
                 X[:, members] = numbers[:, None]
@@ -174,7 +181,7 @@ class Encoder:
         from scipy.sparse import csr_array
 
         data, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-        return csr_array((data, (rows, columns)), (n_rows, len(products)))
+        return csr_array((data, (rows, columns)), (n_rows, len(products)), float)
 
     def build(self, values: Values, row_numbers: Any) -> Matrix:
         """Build the design's columns."""
@@ -221,6 +228,9 @@ class Encoder:
         return X
 
     def _encode_by_name(self, table: Table, remedy: str) -> Array:
+        X = table.as_matrix(self.names) if self.is_bare else None
+        if X is not None and not len(suspect_rows(X)):
+            return X
         columns = {name: table.column(name) for name in self.sources or list(table.keys)[:1]}
         n_rows = len(next(iter(columns.values()), ()))
         if not self.sources or not n_rows:

@@ -119,7 +119,7 @@ def array_source(X: Any, y: Any, reserved: set[str], known: Encoder | None) -> S
         matrix = read_matrix(X, "X")
         return Source(formula, columns, table, matrix, Encoder.for_matrix(matrix.shape[1]))
     as_it_stands = names == list(table.keys) and (known is None or known.from_matrix)
-    if as_it_stands and (matrix := table.as_matrix()) is not None:
+    if as_it_stands and (matrix := table.as_matrix(names)) is not None:
         return Source(
             formula, columns, table, matrix, known or Encoder.for_matrix(len(names), names)
         )

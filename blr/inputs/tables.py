@@ -23,6 +23,7 @@ from blr.inputs.columns import (
     Column,
     Labels,
     is_missing,
+    is_ordinary,
     read_column,
     require_finite,
 )
@@ -47,12 +48,14 @@ class Table:
 
     source: Any
     keys: dict[str, Any]  # our name for each column, and the source's own key
+    frame: Any = None  # the whole, by narwhals, if `source` had to be made from it
 
     @classmethod
     def of(cls, data: Any) -> "Table | None":
         """Wrap `data`, or return None if it has no named columns."""
         if isinstance(data, np.ndarray | list | tuple) or is_sparse(data):
             return None
+        frame = None
         if not isinstance(data, Mapping):
             import narwhals as nw
 
@@ -63,12 +66,13 @@ class Table:
             if nw.dependencies.is_pandas_dataframe(data):
                 data = data.copy(deep=False)  # so that sorting it later does not reorder ours
             else:
-                data = nw.from_native(data, eager_only=True).to_dict()
+                frame = nw.from_native(data, eager_only=True)
+                data = frame.to_dict()
         keys = {str(key): key for key in data}
         repeated = [name for name, n in Counter(map(str, data)).items() if n > 1]
         if repeated:
             raise InputError(f"More than one column is named {listing(repeated)}. Rename them.")
-        return cls(data, keys)
+        return cls(data, keys, frame)
 
     def column(self, name: str) -> Column:
         """Read one column. A single value in a dict counts as one row."""
@@ -84,12 +88,21 @@ class Table:
         values = self.source[self.keys[name]]
         return read_column([values] if np.isscalar(values) else values, f"Column {name!r}")
 
-    def as_matrix(self) -> Matrix | None:
-        """Return a pandas frame of plain numbers as an array, without a copy where possible."""
-        dtypes = set(getattr(self.source, "dtypes", []))
-        if dtypes and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in dtypes):
-            return self.source.to_numpy(np.result_type(*dtypes))
-        return None
+    def as_matrix(self, names: list[str]) -> Matrix | None:
+        """Return some of a frame's columns as one array, if all are there and are plain numbers."""
+        if not (names and set(names) <= set(self.keys)):
+            return None
+        keys = [self.keys[name] for name in names]
+        if self.frame is not None:
+            kinds = (self.source[key].dtype for key in keys)
+            plain = all(kind.is_float() or kind.is_integer() for kind in kinds)
+            return read_matrix(self.frame.select(keys).to_numpy(), "X") if plain else None
+        if not hasattr(self.source, "dtypes"):
+            return None
+        frame = self.source if names == list(self.keys) else self.source[keys]
+        dtypes = set(frame.dtypes.tolist())
+        plain = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in dtypes)
+        return frame.to_numpy(np.result_type(*dtypes)) if plain else None
 
 # %% ../../nbs/inputs/tables.ipynb #13368144
 def read_matrix(data: Any, name: str) -> Matrix:
@@ -133,6 +146,8 @@ def complete_rows(columns: dict[str, Column], n_rows: int, whole: str, remedy: s
     for name, column in columns.items():
         if len(column) != n_rows:
             raise InputError(f"{name} has {len(column):,} rows, but {whole} has {n_rows:,}.")
+        if isinstance(column, np.ndarray) and (column.dtype.kind != "f" or is_ordinary(column)):
+            continue
         gaps = is_missing(column)
         if gaps.any():
             if remedy:

@@ -85,8 +85,10 @@ class Logit:
         """Sum of `successes * log p + failures * log(1 - p)`."""
         failures, successes = counts
         eta = eta[..., 0, :]
-        # Both logs share one exp and one log1p: this is the samplers' inner loop.
-        work = np.abs(eta)
+        if eta.dtype == np.float32 and eta.max(initial=0) < 80:  # for samplers: rougher, and faster
+            work = np.exp(eta)
+            return eta @ successes - np.log1p(work, out=work) @ (failures + successes)
+        work = np.abs(eta)  # both logs share one exp and one log1p
         total = -0.5 * ((work - eta) @ successes + (work + eta) @ failures)
         np.negative(work, out=work)
         np.exp(work, out=work)

@@ -85,7 +85,10 @@ def borrowed_curvature(model: Model, beta: Array) -> DenseCurvature | None:
         return None
     if model.subsample is None:
         return DenseCurvature.factor(model.even_odds_curvature)
-    step = min(model.design.shape[0] // (1000 * model.design.shape[1]), 7)
+    rows_each = (
+        1000 if model.n_coef < 80 else 200
+    )  # a rougher one means more passes, but cheap ones
+    step = min(model.design.shape[0] // (rows_each * model.design.shape[1]), 7)
     if step < 2:
         return None
     return DenseCurvature.factor(
@@ -123,7 +126,8 @@ def newton(
         # Pay for a new Hessian when the old one stops helping, or the next point may be the last.
         rate = here.decrement / last_decrement if history else 0.0
         finishing = here.decrement * (rate or 1e-4) <= negligible_gain(here.value)
-        renew = not keep and (not reuse or finishing or rate > 0.3)
+        stalled = rate > 0.3 and len(history) > model.n_coef // 50
+        renew = not keep and (not reuse or finishing or stalled)
         found = line_search(model, here, curvature=renew)
         if found is None or here.decrement <= 0:
             return

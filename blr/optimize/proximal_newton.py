@@ -83,7 +83,8 @@ def proximal_newton(model: Model, beta: Array, l1: Array, l2: Array, tolerance: 
             )
         gains = ((trial[better] - beta[better]) * gradients).sum(axis=1)
         gains += penalty(beta[better], better) - penalty(trial[better], better)
-        pending = np.setdiff1d(pending, better[gains < tolerance], assume_unique=True)
+        worse[~worse] = ~(gains < tolerance)
+        pending = pending[worse]  # and those that still gain
         if not len(pending):
             return trial
     raise ConvergenceError("The penalised fit did not settle. Use a larger penalty.")
