@@ -48,7 +48,7 @@ export: .venv/tools
 	$(BIN)/ruff check --fix-only --quiet nbs
 	$(BIN)/ruff format --quiet
 	$(BIN)/nbdev-export
-	TQDM_DISABLE=1 $(BIN)/nbdev-test --save --path $(NOTEBOOKS)
+	TQDM_DISABLE=1 $(BIN)/nbdev-test --save $(NOTEBOOKS)
 	$(BIN)/nbdev-clean
 
 lab: .venv/tools

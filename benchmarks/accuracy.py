@@ -30,7 +30,9 @@ def sweep() -> Iterator[Row]:
             "problems": str(len(rows)),
             f"means within {TOLERANCE} sd": str((rows["mean"] <= TOLERANCE).sum()),
             "worst mean": f"{rows['mean'].max():.3f} sd",
-            f"sds within {TOLERANCE:.0%}": str((rows["sd"] <= TOLERANCE).sum()),
+            "sds within 5%, 3.5%": "{}, {}".format(
+                *((rows["sd"] <= limit).sum() for limit in (TOLERANCE, TOLERANCE / np.sqrt(2)))
+            ),
             "worst sd": f"{rows['sd'].max():.1%}",
             "warned": str(rows["warned"].sum()),
         }

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from accuracy import sweep
 from arviz_stats.base import array_stats
 from calls import growth, large_calls, peak_memory, shapes, small_calls
 from production import estimator, one_row, online, sparse_mode, streamed, wide, widgets
@@ -312,6 +313,7 @@ SECTIONS: list[Callable[[], Iterator[Row]]] = [
     large_calls,
     growth,
     shapes,
+    sweep,
 ]
 
 

@@ -183,6 +183,16 @@ def test_partial_fit_goes_on_from_a_wide_fit():
     assert np.abs((resumed.posterior_.coef - whole.coef) / whole.sd).max() < 0.2
 
 
+def test_batches_sorted_by_class_fail_the_check_and_rare_events_in_any_order_do_not():
+    X, y = simulate(4000, 3, seed=5, intercept=-5)
+    for seed in range(5):
+        order = np.random.default_rng(seed).permutation(len(y))
+        assert in_batches(X[order], y[order], 40).posterior_.diagnostics.passed is None
+    with pytest.warns(blr.ConvergenceWarning, match="sorted by class"):
+        misled = in_batches(X[np.argsort(y)], np.sort(y), 40)
+    assert misled.posterior_.diagnostics.passed is False
+
+
 def test_a_refused_batch_loses_nothing():
     X, y = simulate(100, 2, seed=4)
     model = in_batches(X, y, 2)

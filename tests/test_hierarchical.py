@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from truth import assert_quantile, assert_same_posterior, simulate, with_ones
 
 import blr
+from blr.sampling.heavy_tails import tail_exponents
 
 UNIT = blr.Normal(0, 1)
 pytestmark = pytest.mark.filterwarnings("ignore::blr.HeavyTailWarning")
@@ -152,6 +153,13 @@ def test_only_the_moments_that_do_not_exist_are_missing():
         blr.fit([1, 2, 3, 4], [0, 0, 1, 1], prior=blr.Cauchy(), intercept_prior=blr.Flat())
 
 
+def test_a_pair_that_separates_is_found_among_any_number_of_cauchy_terms():
+    signed = np.random.default_rng(0).normal(size=(60, 300))
+    signed[:, 299] = np.abs(signed[:, 299]) / 100 - signed[:, 250]
+    exponents = tail_exponents(signed, np.ones(300), np.arange(300))
+    assert np.flatnonzero(exponents == 2).tolist() == [250, 299]
+
+
 def test_a_student_t_with_many_degrees_of_freedom_is_a_normal(base):
     expected = blr.fit(
         *base,
@@ -163,6 +171,14 @@ def test_a_student_t_with_many_degrees_of_freedom_is_a_normal(base):
     )
     post = blr.fit(*base, prior=blr.StudentT(1e6, 0.5, 0.2), intercept_prior=blr.Flat(), rng=0)
     assert_same_posterior(post, expected)
+
+
+def test_the_horseshoes_samplers_agree_with_an_offset_counts_and_another_prior(monkeypatch):
+    (X, y), prior = simulate(40, 8, seed=2), {f"x{i}": blr.Horseshoe(2) for i in range(1, 8)}
+    options = {"prior": prior | {"x0": blr.StudentT(5, 1, 0.5)}, "offset": X[:, 1], "trials": 3}
+    gliding = blr.fit(X, y + 1, **options, draws=2000, rng=0)
+    monkeypatch.setattr("blr.sampling.scale_mixtures.suits_gliding", lambda *_: False)
+    assert_same_posterior(gliding, blr.fit(X, y + 1, **options, draws=2000, rng=0))
 
 
 def test_the_horseshoe_finds_a_few_effects_among_more_columns_than_rows():

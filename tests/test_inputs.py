@@ -342,6 +342,21 @@ def test_new_data_is_checked(data):
     assert est.predict_proba(data[:0]).shape == (0, 2)
 
 
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize(
+    ("bad", "cause"), [(None, "missing"), (np.inf, "finite"), (1e200, "finite")]
+)
+def test_frames_of_plain_numbers_are_matched_by_name_and_checked(base, kind, bad, cause):
+    X, y = base
+    columns = {"a": X[:, 0], "b": np.round(9 * X[:, 1]).astype(int), "c": np.float32(X[:, 2])}
+    matrix = np.column_stack(list(columns.values()))
+    for est in blr.mle(kind(columns), y), blr.mle("y ~ a + b + c", kind(columns | {"y": y})):
+        shuffled = kind({"note": ["-"] * 200} | dict(reversed(columns.items())))
+        assert_allclose(est.predict_proba(shuffled), blr.mle(matrix, y).predict_proba(matrix))
+        with pytest.raises(blr.InputError, match=f"'b'.*(row 1.*{cause}|{cause}.*row 1)"):
+            est.predict_proba(kind({"a": [0, 1], "b": [1.0, bad], "c": [0, 1]}))
+
+
 def test_a_labelled_row_is_matched_by_name(data):
     est = blr.mle(data[["x", "z"]], data.y)
     assert_allclose(est.predict_proba(data[["z", "x"]].iloc[0]), est.predict_proba(data)[:1])

@@ -111,4 +111,4 @@ def assert_same_posterior(post, other):
     """Two samplers' means and sds are within four standard errors of each other."""
     for moment, ours, theirs in ("mean", post.coef, other.coef), ("sd", post.sd, other.sd):
         errors = [monte_carlo_errors(each, method=moment) for each in (post, other)]
-        np.testing.assert_array_less(np.abs(ours - theirs), 4 * np.hypot(*errors))
+        np.testing.assert_array_less(np.abs(np.ravel(ours - theirs)), 4 * np.hypot(*errors))

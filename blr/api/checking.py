@@ -20,7 +20,7 @@ from ..inputs.problem import Problem
 from ..model.arrays import Array
 from ..model.design import Block
 from ..model.model import Model
-from ..sampling.auto import Route
+from ..sampling.auto import Route, calm_limit, tolerance_for
 from ..sampling.chains import with_progress
 
 if TYPE_CHECKING:
@@ -58,10 +58,11 @@ def leave_one_out(
     """Leave out every row, and refit by `solve` where PSIS cannot be trusted."""
     model, outcome, rows = problem.model, problem.outcome, np.asarray(problem.row_numbers)
     copies = np.broadcast_to(outcome.copies, len(rows))
-    if route.runs or len(rows) <= MOST_REWEIGHTED:
+    if len(rows) <= MOST_REWEIGHTED or (route.runs and not route.n_condensed):
         scores = psis_loo(model, draws, copies)
     else:
-        scores = gaussian_loo(model, route.gaussian, draws, copies)
+        widest = calm_limit(model, tolerance_for(4000)) if route.runs else 0.5
+        scores = gaussian_loo(model, route.gaussian, draws, copies, widest)
     left_out, left_in, pareto_k, variance = scores
     bad = np.flatnonzero(pareto_k > BAD_K)
     if len(bad) and not refit:

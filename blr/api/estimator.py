@@ -111,7 +111,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
                 stream_from(self.random_state),
             )
             posterior = fit_problem(problem, choices, None, self.method, self.draws, rng)
-        return self._keep(Seen(posterior, measure(problem)))
+        return self._keep(Seen.after(posterior, measure(problem)))
 
     def partial_fit(
         self,
@@ -128,7 +128,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
             raise InputError(
                 "partial_fit cannot know the classes' shares. Give class_weight as a dict."
             )
-        seen = Seen(self.posterior_, self._spread) if hasattr(self, "posterior_") else None
+        seen = self._seen if hasattr(self, "posterior_") else None
         if (
             seen is not None
             and classes is not None
@@ -245,7 +245,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         return compute_class_weight(self.class_weight, classes=labels, y=labels)
 
     def _keep(self, seen: Seen) -> Self:
-        self.posterior_, self._spread = seen
+        self.posterior_, self._seen = seen.posterior, seen
         self._stream = np.random.default_rng(
             [self.posterior_._settings.seed, int(seen.spread.total)]
         )

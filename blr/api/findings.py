@@ -119,7 +119,9 @@ def describe_route(route: Route) -> str:
     method = route.tried[-1]
     if route.runs:
         chains, length, _ = route.runs[-1].draws.shape
-        return f"{method.capitalize()} sampling, {chains} chains of {length:,} draws."
+        calm = f" {route.n_condensed:,} well-determined rows entered as one normal factor."
+        sampling = f"{method.capitalize()} sampling, {chains} chains of {length:,} draws."
+        return sampling + calm * bool(route.n_condensed)
     if route.check is not None:
         return "A normal distribution: Laplace's, corrected for skew."
     return {

@@ -42,6 +42,24 @@ class Seen(NamedTuple):
 
     posterior: Posterior
     spread: Spread
+    log_shares: Array  # of the classes, as they stood when a row was summarised, on average
+
+    @classmethod
+    def after(cls, posterior: Posterior, spread: Spread, before: "Seen | None" = None) -> "Seen":
+        """Record some more rows. Fail the check if a class came too late for the earlier ones."""
+        totals = posterior._schema.class_totals
+        now = np.log((totals + 0.5) / (totals + 0.5).sum())
+        if before is None:
+            return cls(posterior, spread, now)
+        lag = (now - before.log_shares) * before.spread.total / spread.total
+        for late in np.flatnonzero((lag > 1.5) & (totals >= 20)):
+            message = (
+                f"FAILED: do not rely on these figures. Class {posterior.classes[late]!r} was far "
+                "rarer in the earlier batches, as if the rows were sorted by class, so their "
+                "summary no longer holds. Shuffle the rows and start again, or use fit."
+            )
+            posterior.diagnostics = replace(posterior.diagnostics, passed=False, message=message)
+        return cls(posterior, spread, now - lag)
 
 
 def absorb(
@@ -87,4 +105,4 @@ def absorb(
     # Early rows are summarised once and for all, so tuning waits until it is not just noise.
     posterior = with_gaussian_prior(batch, settings, spread.total >= 20 * batch.model.n_coef, rng)
     posterior._training = copy(posterior._training)  # which leaves the batch's rows behind
-    return Seen(posterior, spread)
+    return Seen.after(posterior, spread, seen)

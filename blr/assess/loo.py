@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from ..approx.correction import roots_under
+from ..approx.correction import largest_sds, roots_under
 from ..approx.mackay import hermite_rule
 from ..approx.softmax_averages import normal_points, spread_out
 from ..model.arrays import Array, Indices
@@ -112,8 +112,10 @@ def refit_without(
     return estimate, float(np.exp(loglik - estimate).var() / len(loglik))
 
 # %% ../../nbs/assess/leave_one_out.ipynb #2d810da7
-def gaussian_loo(model: Model, gaussian: Gaussian, draws: Array, copies: Array) -> Pointwise:
-    """Leave rows out by quadrature where that is safe, and otherwise by reweighting `draws`."""
+def gaussian_loo(
+    model: Model, gaussian: Gaussian, draws: Array, copies: Array, widest: float = 0.5
+) -> Pointwise:
+    """Leave out by quadrature the rows with an sd below `widest`, and the rest by `draws`."""
     n_predictors = model.family.n_predictors
     roots_of, (nodes, masses) = roots_under(gaussian.curvature, n_predictors), hermite_rule(5)
     points = nodes[:, None]
@@ -130,7 +132,7 @@ def gaussian_loo(model: Model, gaussian: Gaussian, draws: Array, copies: Array) 
         weights = np.exp(-gaps * np.minimum(copies[rows, None], 1))
         likelihood = np.exp(gaps)
         left_out = (weights * likelihood) @ masses / (weights @ masses)
-        smooth = (gaps**2 @ masses < 0.25**2) & (np.square(roots).sum(axis=2).max(axis=1) < 0.5**2)
+        smooth = (gaps**2 @ masses < 0.25**2) & (largest_sds(roots) < widest)
         return np.column_stack([*(level + np.log([left_out, likelihood @ masses])), ~smooth])
 
     left_out, left_in, rough = model.design.stack(block_loo, len(points) * n_predictors).T

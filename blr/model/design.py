@@ -143,7 +143,8 @@ class Block(NamedTuple):
             return np.stack([np.dot(columns * weight, columns.T) for weight in weights])
         # With many weights, multiply each pair of columns once, and weigh them all in one product.
         size = max(TILE_VALUES * 2 // count**2, 256)
-        products, totals = np.empty((count * (count + 1) // 2, min(size, n_rows)), columns.dtype), 0
+        products = np.empty((count * (count + 1) // 2, min(size, n_rows)), columns.dtype)
+        totals = np.zeros((len(weights), len(products)), columns.dtype)
         for start in range(0, n_rows, size):
             tile = columns[:, start : start + size]
             for last in range(count):
@@ -302,8 +303,9 @@ class Design:
     def slices(self, width: int) -> list[slice]:
         """Cut the rows into blocks, for work that holds `width` numbers a row."""
         n_columns = self.shape[1] - self.coordinates.extra or 1
+        tile = TILE_VALUES * (2 if self.dtype is np.float32 else 1)
         # With fewer rows than columns, adding up X'WX would cost more than forming it.
-        most = min(max(BLOCK_VALUES // n_columns, 2 * n_columns), TILE_VALUES // width)
+        most = min(max(BLOCK_VALUES // n_columns, 2 * n_columns), tile // width)
         return even_slices(self.shape[0], max(16, most))
 
     def sum(self, function: Callable[[Block, slice], Sums], width: int = 1) -> Sums:

@@ -84,16 +84,14 @@ class Logit:
     def loglik(self, eta: Array, counts: Array) -> Array:
         """Sum of `successes * log p + failures * log(1 - p)`."""
         failures, successes = counts
-        eta = eta[..., 0, :]
-        if eta.dtype == np.float32 and eta.max(initial=0) < 80:  # for samplers: rougher, and faster
-            work = np.exp(eta)
-            return eta @ successes - np.log1p(work, out=work) @ (failures + successes)
-        work = np.abs(eta)  # both logs share one exp and one log1p
-        total = -0.5 * ((work - eta) @ successes + (work + eta) @ failures)
-        np.negative(work, out=work)
-        np.exp(work, out=work)
-        np.log1p(work, out=work)
-        return total - work @ (failures + successes)
+        # The log odds against each row's commoner outcome: a good fit then adds only small terms.
+        against = eta[..., 0, :] * np.copysign(1, failures - successes, dtype=eta.dtype)
+        rarer = against @ np.minimum(failures, successes)
+        if against.max(initial=0) < 80:  # exp cannot overflow: this is the samplers' inner loop
+            losses = np.log1p(np.exp(against, out=against), out=against)
+        else:
+            losses = -log_sigmoid(-against)
+        return rarer - losses @ (failures + successes)
 
     def score(self, eta: Array, counts: Array) -> Array:
         """Observed minus expected successes, written so that nothing cancels."""

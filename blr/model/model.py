@@ -164,9 +164,9 @@ class Model:
 
     @cached_property
     def subsample(self) -> "Model | None":
-        """A stand-in with a few hundred rows a column, if that is far fewer than all."""
+        """A stand-in with at least a hundred rows a column, if that is far fewer than all."""
         n_rows, n_columns = self.design.shape
-        step = n_rows // max(2000, 100 * n_columns)
+        step = min(n_rows // max(2000, 100 * n_columns), 32)  # it may have one of its own
         if step < 5:
             return None
         # One row from each run of `step`, at a fixed random place, so no cycle in the data matters.

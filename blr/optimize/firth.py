@@ -72,12 +72,12 @@ def suspects(model: Model, beta: Array, most: int) -> list[tuple[int, Array]]:
         return []
     sd = model.design.stack(lambda X, _: row_sds(X, information.root))
     eta = model.predictors(beta)[0]
-    potential = (
-        model.counts.sum(axis=0) * sd**2 / 4
-    )  # its information at even odds, over the rest's
+    potential = model.counts.sum(axis=0) * sd**2 / 4  # information at even odds, over the rest's
+    # Among hundreds of columns every row has some, and only those that stand out are suspect.
+    least = max(0.25, 5 * float(np.median(potential)) * model.is_costly)
     found = []
     for row in np.argsort(-potential)[:most]:
-        if potential[row] > 0.25:
+        if potential[row] > least:
             lever = information.solve(model.design.block([row]).dense()[0]) / sd[row] ** 2
             found.append((row, beta - eta[row] * lever))
     return found
@@ -85,10 +85,10 @@ def suspects(model: Model, beta: Array, most: int) -> list[tuple[int, Array]]:
 
 def other_starts(model: Penalised, beta: Array) -> Iterator[Array]:
     """Suggest where other modes might be: with a suspect row at even odds, or with it left out."""
-    for _, start in suspects(model, beta, 4):
+    worst = suspects(model, beta, 4)
+    for _, start in worst:
         yield start
     for _ in range(4):  # one after another, since one outlier can hide the next
-        worst = suspects(model, beta, 1)
         if not worst:
             return
         counts = model.counts.copy()
@@ -96,6 +96,7 @@ def other_starts(model: Penalised, beta: Array) -> Iterator[Array]:
         model = replace(model, counts=counts)
         beta = climb_roughly(model, beta)
         yield beta
+        worst = suspects(model, beta, 1)
 
 
 def climb_roughly(model: Model, beta: Array) -> Array:

@@ -85,9 +85,8 @@ def borrowed_curvature(model: Model, beta: Array) -> DenseCurvature | None:
         return None
     if model.subsample is None:
         return DenseCurvature.factor(model.even_odds_curvature)
-    rows_each = (
-        1000 if model.n_coef < 80 else 200
-    )  # a rougher one means more passes, but cheap ones
+    # With many coefficients a Hessian costs many passes, so a rougher one is the better bargain.
+    rows_each = 1000 if model.n_coef < 80 else 200
     step = min(model.design.shape[0] // (rows_each * model.design.shape[1]), 7)
     if step < 2:
         return None

@@ -6,12 +6,11 @@
 __all__ = ['redraw_student_scales', 'Stretch', 'stretch', 'signed_rows', 'separates_in_a_wedge', 'tail_exponents']
 
 # %% ../../nbs/sampling/heavy_tails.ipynb #896aff73
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from ..model.arrays import Array, Indices
+from ..model.arrays import Array, Indices, Mask
 from ..model.hierarchy import Hierarchy, Scales
 from ..model.model import Model
 
@@ -64,14 +63,14 @@ def signed_rows(X: Array, counts: Array) -> Array:
     return np.vstack([X[counts[1] > 0], -X[counts[0] > 0]])
 
 
-def separates_in_a_wedge(signed: Array) -> bool:
-    """Whether two columns have a whole wedge of separating directions, not just one."""
-    present = signed[signed.any(axis=1)]
-    present = present / np.maximum(np.abs(present).max(axis=0, initial=0.0), 1e-300)
-    angles = np.sort(np.arctan2(*present.T))
-    return not len(angles) or bool(
-        np.diff(angles, append=angles[0] + 2 * np.pi).max() > np.pi + 1e-9
-    )
+def separates_in_a_wedge(first: Array, others: Array) -> Mask:
+    """Whether a column, with each of some others, has a whole wedge of separating directions.
+
+    It has if their points leave a gap of over half a turn. `first[0]` must not be zero.
+    """
+    angles = np.arctan2(first[:, None], others)
+    angles = np.sort(np.where((first == 0)[:, None] & (others == 0), angles[:1], angles), axis=0)
+    return np.diff(angles, axis=0, append=angles[:1] + 2 * np.pi).max(axis=0) > np.pi + 1e-9
 
 
 def tail_exponents(signed: Array, df: Array, suspects: Indices) -> Array:
@@ -79,9 +78,15 @@ def tail_exponents(signed: Array, df: Array, suspects: Indices) -> Array:
 
     `df` is infinite for a column that some normal prior holds. Moments below the power exist.
     """
-    alone = (signed >= 0).all(axis=0) | (signed <= 0).all(axis=0)
+    alone = (signed.min(axis=0) >= 0) | (signed.max(axis=0) <= 0)
     exponents = np.where(alone, df, np.inf)
-    for pair in map(list, combinations(suspects[df[suspects] == 1][:40], 2)):
-        if exponents[pair].max() > 2 and separates_in_a_wedge(signed[:, pair]):
-            exponents[pair] = np.minimum(exponents[pair], 2)
+    cauchy = suspects[df[suspects] == 1]
+    scaled = signed[:, cauchy] / np.abs(signed[:, cauchy]).max(axis=0, initial=1e-300)
+    for place in np.flatnonzero(~alone[cauchy]):
+        first, partners = scaled[:, place], np.delete(np.arange(len(cauchy)), place)
+        order = np.argsort(first)
+        for rows in np.r_[order[:8], order[-8:]], order:  # a few rows rule most partners out
+            partners = partners[separates_in_a_wedge(first[rows], scaled[np.ix_(rows, partners)])]
+        if len(partners):
+            exponents[cauchy[place]] = 2
     return exponents

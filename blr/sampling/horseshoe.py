@@ -110,7 +110,7 @@ def glide(
     state = np.hstack([(beta - prior.loc) / first_sd, np.log(ratios)], dtype=np.float32)
     z, logs = state[:, :n_coef], state[:, n_coef:]  # views, which follow the state
     momentum = rng.standard_normal(state.shape, np.float32)
-    loc, shrunk, other_sd, steps = (
+    loc, shrunk, other_sd, step = (
         each.astype(np.float32)
         for each in (
             prior.loc,
@@ -141,10 +141,10 @@ def glide(
 
     with np.errstate(all="ignore"):  # a path that blows up is just refused
         before = energy()
-        momentum += steps / 2 * force()
+        momentum += step / 2 * force()
         for remaining in reversed(range(kicks)):
-            state += steps * momentum
-            momentum += (steps if remaining else steps / 2) * force()
+            state += step * momentum
+            momentum += (step if remaining else step / 2) * force()
         chance = np.exp(np.minimum(np.fmax(before - energy(), -np.inf), 0.0))
         taken = rng.random(len(beta)) < chance
         beta[taken], ratios = unpack()[0][taken], np.exp(logs[taken], dtype=float)

@@ -49,7 +49,7 @@ class Glider:
         self.likelihood, self.prior, totals = likelihood, prior, likelihood.counts.sum(axis=0)
         X = likelihood.design.values  # kept both ways round, since each product likes its own
         self.rows, self.columns = (np.ascontiguousarray(each, np.float32) for each in (X, X.T))
-        self.counts = likelihood.counts.astype(np.float32)
+        self.counts: Array = likelihood.counts.astype(self.rows.dtype)
         # A coefficient that the data feel more than a slope takes shorter steps.
         felt = np.sqrt(1 + totals @ np.square(X))
         by_z = np.minimum(np.median(felt[prior.shrunk]) / felt, 1.0)
