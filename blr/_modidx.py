@@ -1376,6 +1376,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                              'blr/model/likelihood.py'),
                                       'blr.model.likelihood.log_sigmoid': ( 'model/likelihood_and_score.html#log_sigmoid',
                                                                             'blr/model/likelihood.py'),
+                                      'blr.model.likelihood.quick_loss': ( 'model/likelihood_and_score.html#quick_loss',
+                                                                           'blr/model/likelihood.py'),
                                       'blr.model.likelihood.sigmoid_pair': ( 'model/likelihood_and_score.html#sigmoid_pair',
                                                                              'blr/model/likelihood.py')},
             'blr.model.links': { 'blr.model.links.Cloglog': ('model/latent_variables_and_links.html#cloglog', 'blr/model/links.py'),

@@ -44,6 +44,18 @@ def test_derivatives_match_finite_differences(family):
         assert np.isfinite(family.loglik(extreme, counts.astype(dtype)))
 
 
+@pytest.mark.parametrize("largest", [-3, 9, 30, 79, 200])
+@pytest.mark.parametrize(("vectors", "rows"), [(1, 50), (40, 1003), (9000, 3)])
+@pytest.mark.parametrize("equal_weights", [True, False])
+def test_single_precision_keeps_the_log_likelihood(largest, vectors, rows, equal_weights):
+    rng = np.random.default_rng(0)
+    eta = (largest - rng.exponential(size=(vectors, 1, rows))).astype(np.float32)
+    y, weights = rng.random(rows) < 0.1, 3 if equal_weights else rng.integers(1, 4, rows)
+    counts = (np.stack([~y, y]) * weights).astype(np.float32)
+    exact = -(np.logaddexp(0, np.where(y, -eta, eta)[:, 0].astype(float)) * weights).sum(axis=1)
+    assert_allclose(Logit().loglik(eta, counts), exact, rtol=3e-7, atol=3e-7 * rows)
+
+
 @pytest.mark.parametrize("seed", range(200, 218))
 def test_probit_posteriors_match_quadrature(seed):
     p = awkward(seed)

@@ -125,9 +125,8 @@ class QuickLogit:
 
     def halves(self, z: Array) -> Array:
         """Half of each row's log odds."""
-        halves: Array = z.astype(self.slopes.dtype) @ self.slopes
-        halves += self.levels
-        return halves
+        halves = z.astype(self.slopes.dtype) @ self.slopes
+        return np.add(halves, self.levels, out=halves)
 
     def force(self, halves: Array, z: Array) -> Array:
         """The leftover force. It overwrites the `halves`."""
