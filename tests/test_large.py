@@ -11,6 +11,7 @@ from scipy.special import expit
 from truth import assert_same_posterior, plain_newton, simulate, with_ones
 
 import blr
+from blr.model.design import some_rows
 from blr.api import large
 
 
@@ -212,6 +213,14 @@ def test_lazy_draws_notice_changed_rows_and_survive_pickling(iterative):
     X *= 2
     with pytest.raises(blr.InputError, match="changed in place"):
         _ = post.sd
+
+
+def test_a_run_of_sparse_rows_is_not_copied_even_by_a_transpose():
+    X = sparse.random_array((1000, 20), density=0.2, rng=np.random.default_rng(0), format="csr")
+    part = some_rows(X, slice(100, 200))
+    assert np.shares_memory(part.T.data, X.data)
+    assert np.array_equal(part.toarray(), X.toarray()[100:200])
+    assert some_rows(X, slice(5, 5)).T.shape == (20, 0)
 
 
 def test_repeated_sparse_entries_are_added():

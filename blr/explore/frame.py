@@ -105,7 +105,11 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
 def panels(figure: Figure, count: int = 2) -> list[Axes]:
     """Axes side by side. Their margins are fixed, since working them out would double the time."""
     margins = {"left": 0.09, "right": 0.98, "bottom": 0.15, "top": 0.9, "wspace": 0.26}
-    return list(figure.subplots(1, count, squeeze=False, gridspec_kw=margins)[0])
+    axes = list(figure.subplots(1, count, squeeze=False, gridspec_kw=margins)[0])
+    for ax in axes:  # ticks are half of what is left
+        ax.locator_params(nbins=5, min_n_ticks=3)
+        ax.xaxis.set_label_coords(0.5, -0.11)
+    return axes
 
 
 def label(

@@ -6,6 +6,7 @@
 __all__ = ['links', 'softmax', 'soft_threshold', 'lasso', 'lda']
 
 # %% ../../nbs/explore/other_models.ipynb #2d256e15
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -122,11 +123,12 @@ def lasso() -> Explorer:
     X, penalties = rng.normal(size=(150, 30)), np.geomspace(0.3, 0.01, 30)
     y = rng.logistic(size=150) < X @ truth
 
+    @cache
+    def path(l1_ratio: float) -> Any:
+        return elastic_net(X, y, penalties=penalties, l1_ratio=l1_ratio).coef.to_numpy()[:, 1:]
+
     def draw(figure: Figure, step: int, l1_ratio: float) -> str:
-        (left, right), slopes = (
-            panels(figure),
-            elastic_net(X, y, penalties=penalties, l1_ratio=l1_ratio).coef.to_numpy()[:, 1:],
-        )
+        (left, right), slopes = panels(figure), path(l1_ratio)
         left.plot(range(1, 31), slopes[:, 5:], color="lightgrey", linewidth=1)
         left.plot(range(1, 31), slopes[:, :5], color=BLUE)
         left.axvline(step, color="black", linestyle=":")

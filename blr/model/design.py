@@ -44,7 +44,10 @@ def some_rows(values: Matrix, rows: Any) -> Matrix:
         slice(*values.indptr[[start, stop]]),
         type(values)((stop - start, values.shape[1])),
     )
-    view.data, view.indices = values.data[stored], values.indices[stored]  # __init__ would copy
+    # At every transpose SciPy copies a small view of a large array. A memoryview hides the rest.
+    view.data, view.indices = (
+        np.asarray(memoryview(each[stored]))[:] for each in (values.data, values.indices)
+    )
     view.indptr = values.indptr[start : stop + 1] - values.indptr[start]
     return view
 
