@@ -56,6 +56,12 @@ def test_single_precision_keeps_the_log_likelihood(largest, vectors, rows, equal
     assert_allclose(Logit().loglik(eta, counts), exact, rtol=3e-7, atol=3e-7 * rows)
 
 
+def test_single_precision_keeps_a_million_tiny_losses():
+    eta = np.random.default_rng(0).normal(-11, 1, (1, 10**6)).astype(np.float32)
+    counts = np.repeat(np.float32([[1], [0]]), 10**6, axis=1)
+    assert abs(Logit().loglik(eta, counts) + np.log1p(np.exp(eta.astype(float))).sum()) < 1e-4
+
+
 @pytest.mark.parametrize("seed", range(200, 218))
 def test_probit_posteriors_match_quadrature(seed):
     p = awkward(seed)

@@ -69,12 +69,15 @@ def quick_loss(odds: Array, trials: Array, largest: float) -> Array:
     Logarithms are the cost, and on most processors `log1p` costs five of them. So rows of equal
     weight are multiplied together first, in groups too small to overflow.
     """
-    odds += 1
     if odds.size > 2**14 and trials.min() == trials.max():
         group = min(8, int(81 / (1 + largest)))
         count = len(trials) // group
-        products = odds[..., : group * count].reshape(*odds.shape[:-1], group, count).prod(axis=-2)
-        odds = np.concatenate([products, odds[..., group * count :]], axis=-1)
+        parts = odds[..., : group * count].reshape(*odds.shape[:-1], group, count)
+        joined = parts[..., 0, :].copy()
+        for k in range(1, group):  # (1 + a)(1 + b) - 1, without losing a tiny a times b
+            joined += (1 + joined) * parts[..., k, :]
+        odds = np.concatenate([joined, odds[..., group * count :]], axis=-1)
+    odds += 1
     return np.log(odds, out=odds).astype(float) @ trials[: odds.shape[-1]]
 
 

@@ -190,7 +190,7 @@ def in_single_precision(model: Model, trial: Array) -> Model:
     Agreeing means within 0.001 in differences of log density: far below Monte Carlo error.
     """
     design = replace(model.design, dtype=np.float32)
-    if model.is_streamed or not design.is_kept:
+    if model.is_streamed:
         return model
     with np.errstate(all="ignore"):
         twin = replace(model, design=design, counts=model.counts.astype(np.float32))
