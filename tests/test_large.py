@@ -11,8 +11,8 @@ from scipy.special import expit
 from truth import assert_same_posterior, plain_newton, simulate, with_ones
 
 import blr
-from blr.model.design import some_rows
 from blr.api import large
+from blr.model.design import some_rows
 
 
 @pytest.fixture
