@@ -1,14 +1,13 @@
-# Every target sets up what it needs, in .venv. Only Python 3.11 or later and make are assumed.
+# Every target sets up what it needs, in .venv. Only Python 3.15 or later and make are assumed.
 PYTHON ?= python3
 BIN := .venv/bin
+UV_READY := .venv/uv-3.15
 INSTALL := $(BIN)/uv pip install --quiet --constraints constraints.txt
 METADATA := settings.ini setup.py pyproject.toml constraints.txt
 NOTEBOOKS ?= nbs
-NEWER_PYTHON ?= 3.12
-SHIPPING_PYTHON ?= 3.11
-OLDEST_TESTS ?= $(addprefix tests/test_,estimator.py hard_inputs.py inputs.py plots.py storage.py update.py)
+PEERS := adelie arviz-stats firthmodels glum numpyro nutpie polyagamma scikit-learn statsmodels
 
-.PHONY: demo test versions shipping lint export lab docs bench constraints
+.PHONY: demo test shipping lint export lab docs bench constraints
 
 demo: .venv/library
 	$(BIN)/python -m blr
@@ -16,24 +15,11 @@ demo: .venv/library
 test: lint
 	$(BIN)/pytest -q -n 2 --durations=5
 
-# Some tests again: on the oldest dependencies that we declare, and on ArviZ 1, which needs a newer Python.
-versions: .venv/oldest/ready
-	.venv/oldest/bin/python -m pytest -q -n 2 -W default $(OLDEST_TESTS)
-	$(BIN)/uv run --quiet --no-project --isolated --python $(NEWER_PYTHON) --with-editable . \
-		--with 'pytest,arviz[matplotlib]>=1' python -m pytest -q tests/test_arviz.py
-
-.venv/oldest/ready: $(METADATA) | $(BIN)/uv
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --resolution lowest-direct --editable '.[dask,arviz]'
-	$(BIN)/uv pip freeze --quiet --python $(@D)/bin/python --exclude-editable > $(@D)/pins.txt
-	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --constraints $(@D)/pins.txt arviz-stats polars pytest pytest-xdist
-	touch $@
-
 # Install from a wheel and from a git URL, with no development tools, and use it from elsewhere.
-shipping: | $(BIN)/uv
+shipping: | $(UV_READY)
 	$(BIN)/uv build --quiet --wheel --clear --out-dir dist
 	cd / && for source in $(CURDIR)/dist/*.whl git+file://$(CURDIR); do \
-		$(CURDIR)/$(BIN)/uv run --quiet --no-project --isolated --python $(SHIPPING_PYTHON) --with "$$source" python -I -c \
+		$(CURDIR)/$(BIN)/uv run --quiet --no-project --isolated --python $(CURDIR)/$(BIN)/python --with "$$source" python -I -c \
 		"import runpy, blr; runpy.run_module('blr', run_name='__main__'); print(blr.explore.separation().caption.value)" \
 		|| exit 1; done
 
@@ -66,27 +52,34 @@ docs: .venv/tools $(if $(shell command -v quarto),,.venv/quarto)
 	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge quarto
 
 # These two variables hold OpenBLAS to an older processor's kernels.
-bench: .venv/tools .venv/peers/ready .venv/adelie/ready .venv/nutpie/ready
+bench: .venv/tools $(PEERS:%=.venv/peers/%/ready)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE TQDM_DISABLE=1 $(BIN)/python benchmarks/run.py $(ONLY)
 
-constraints: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--all-extras --group dev pyproject.toml --output-file constraints.txt
+constraints: $(UV_READY)
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.15 --no-header --no-annotate \
+		--upgrade --all-extras --group dev pyproject.toml --output-file constraints.txt
 
-$(BIN)/uv:
-	$(PYTHON) -m venv .venv
+# Named for the version, so that a .venv left by an older Python is made afresh.
+$(UV_READY):
+	$(if $(shell $(PYTHON) -c 'import sys; print("old" * (sys.version_info < (3, 15)))'),\
+		$(error blr needs Python 3.15 or later, but $(PYTHON) is $(shell $(PYTHON) -V). Try make PYTHON=python3.15))
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet uv
+	touch $@
 
-.venv/library: $(METADATA) | $(BIN)/uv
+.venv/library: $(METADATA) | $(UV_READY)
 	$(INSTALL) --python $(BIN)/python --editable .
 	touch $@
 
-.venv/tools: $(METADATA) | $(BIN)/uv
+.venv/tools: $(METADATA) | $(UV_READY)
 	$(INSTALL) --python $(BIN)/python --editable . --all-extras -r pyproject.toml --group dev
 	touch $@
 
-# The peers' environments. Their needs conflict with ours and each other's, so none is pinned.
-.venv/%/ready: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+# Each peer at its latest release, on our Python unless it has no build for it.
+PEER_PYTHON = $(BIN)/python
+.venv/peers/glum/ready .venv/peers/nutpie/ready: PEER_PYTHON = 3.14
+.venv/peers/adelie/ready: PEER_PYTHON = 3.12
+.venv/peers/%/ready: pyproject.toml | $(UV_READY)
+	$(BIN)/uv venv --quiet --no-project --clear --python $(PEER_PYTHON) $(@D)
 	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --group $*
 	touch $@

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import polars as pl
-from timing import Row, ask, ms, once, timed, versus
+from timing import OPTIMISERS, Row, ask_each, ms, once, timed, versus
 from workloads import AWKWARD, load
 
 import blr
 
-Calls = dict[str, Callable[[], Any]]
+type Calls = dict[str, Callable[[], Any]]
 
 
 def result_calls(arguments: tuple[Any, Any], new: Any, path: Path) -> Calls:
@@ -69,10 +69,12 @@ def by_interface(workload: str) -> Iterator[Row]:
             name: {job: timed(call, budget=0.1) for job, call in each.items()}
             for name, each in calls.items()
         }
-    peers = ask("call_peers.every_call", workload)
+    peers = ask_each(
+        ("scikit-learn", "statsmodels", "arviz-stats"), "call_peers.every_call", workload
+    )
     for job in times["arrays"]:
         ours = [each[job].seconds for each in times.values() if job in each]
-        name, seconds = peers[job]
+        seconds, name = min(each[job] for each in peers.values() if job in each)
         yield (
             {"call": job}
             | {key: ms(each[job].seconds) if job in each else "" for key, each in times.items()}
@@ -125,7 +127,7 @@ def shapes() -> Iterator[Row]:
         X, y = load(name)
         classes = np.unique(y)
         ours = timed(partial(blr.mle, X, y, classes=classes), budget=0.5)
-        peers = ask("peers.maximum_likelihood", name, ours.result.coef.to_numpy())
+        peers = ask_each(OPTIMISERS, "peers.maximum_likelihood", name, ours.result.coef.to_numpy())
         best = min(peers, key=lambda each: peers[each].seconds)
         post = once(partial(blr.fit, X, y, classes=classes, rng=0))
         yield {

@@ -1,6 +1,7 @@
-"""Non-centred group and horseshoe models, on two chains at once, compiled beforehand.
+"""Group and horseshoe models, on two chains at once, compiled beforehand.
 
-A job is `(rows, groups)`, or `"horseshoe"`. Draws are (chain, draw, parameter).
+A job is `(rows, groups)`, or `"horseshoe"`. Draws are (chain, draw, parameter). Groups are
+either centred on the intercept or non-centred. The horseshoe is always non-centred.
 """
 
 import os
@@ -20,7 +21,7 @@ def stacked(draws: Any) -> np.ndarray:
     return np.concatenate([part.reshape(*part.shape[:2], -1) for part in parts], axis=-1)
 
 
-def numpyro_run(job: Any, draws: int) -> Timed:
+def numpyro_run(job: Any, draws: int, centred: bool) -> Timed:
     """Time NumPyro's NUTS in single precision, warm-up counted."""
     os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=2"
     import jax
@@ -40,6 +41,11 @@ def numpyro_run(job: Any, draws: int) -> Timed:
             )
             sd = local / jax.numpy.sqrt(1 + (local / PRIOR_SD) ** 2)
             eta += X @ deterministic("slopes", sd * sample("z", dist.Normal().expand([1000])))
+        elif centred:
+            spread = dist.Normal(eta, sample("scale", dist.HalfNormal()))
+            levels = sample("levels", spread.expand([job[1]]))
+            deterministic("effects", levels - eta)
+            eta = levels[extra] + X @ sample("slopes", dist.Normal(0, PRIOR_SD).expand([5]))
         else:
             effects = sample("scale", dist.HalfNormal()) * sample(
                 "z", dist.Normal().expand([job[1]])
@@ -58,7 +64,7 @@ def numpyro_run(job: Any, draws: int) -> Timed:
     return once(lambda: stacked(compiled(keys)))
 
 
-def nutpie_run(job: Any, draws: int) -> Timed:
+def nutpie_run(job: Any, draws: int, centred: bool) -> Timed:
     """Time nutpie on the same model written in PyMC, warm-up counted."""
     import nutpie
     import pymc as pm
@@ -71,6 +77,10 @@ def nutpie_run(job: Any, draws: int) -> Timed:
             local = pm.HalfCauchy("scale", extra) * pm.HalfCauchy("local", 1, shape=1000)
             sd = local / pm.math.sqrt(1 + (local / PRIOR_SD) ** 2)
             eta += X @ pm.Deterministic("slopes", sd * pm.Normal("z", shape=1000))
+        elif centred:
+            levels = pm.Normal("levels", eta, pm.HalfNormal("scale"), shape=job[1])
+            pm.Deterministic("effects", levels - eta)
+            eta = levels[extra] + X @ pm.Normal("slopes", 0, PRIOR_SD, shape=5)
         else:
             effects = pm.HalfNormal("scale") * pm.Normal("z", shape=job[1])
             eta += X @ pm.Normal("slopes", 0, PRIOR_SD, shape=5)

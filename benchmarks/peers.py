@@ -1,8 +1,11 @@
-"""The peers, each at its fastest setting that is accurate. This runs in their environment."""
+"""The peers, each at its fastest setting that is accurate.
+
+Each function runs in its peer's environment. Some of those have a Python from before `lazy import`.
+"""
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -27,40 +30,47 @@ def at_best_thread_count(call: Callable[[], Any], budget: float = 0.5) -> Timed:
     return min(alone, timed(call, budget), key=lambda each: each.seconds)
 
 
-def maximum_likelihood(workload: str, truth: np.ndarray) -> dict[str, Timed]:
-    """Time each peer at the loosest tolerance that gets within 1e-6 of `truth`."""
-    from glum import GeneralizedLinearRegressor
-    from sklearn.linear_model import LogisticRegression
-    from statsmodels.api import Logit
+def at_loosest_tolerance(
+    fit: Callable[[float], np.ndarray], tolerances: Iterable[float], truth: np.ndarray, error: float
+) -> Timed | None:
+    """Time `fit` at the first tolerance that gets within a relative `error` of `truth`."""
+    for tolerance in tolerances:
+        with warnings.catch_warnings(action="ignore"):  # a loose tolerance may not converge
+            if np.abs(fit(tolerance) - truth).max() < error * np.abs(truth).max():
+                return Timed(at_best_thread_count(partial(fit, tolerance)).seconds, None)
+    return None
 
+
+def maximum_likelihood(peer: str, workload: str, truth: np.ndarray) -> Timed | None:
+    """Time a peer to within 1e-6 of `truth`. Only scikit-learn is timed on several classes."""
     X, y = load(workload)
     with_ones = np.column_stack([np.ones(len(X)), X])
 
     def scikit_learn(tolerance: float) -> np.ndarray:
-        model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=tolerance).fit(X, y)
+        from sklearn.linear_model import LogisticRegression
+
+        model = LogisticRegression(alpha=0, solver="newton-cholesky", tol=tolerance).fit(X, y)
         coef = np.column_stack([model.intercept_, model.coef_])
         return coef[0] if len(coef) == 1 else coef[1:] - coef[0]
 
     def statsmodels(tolerance: float) -> np.ndarray:
+        from statsmodels.api import Logit
+
         result = Logit(y, with_ones, check_rank=False).fit(disp=False, tol=tolerance)
         assert result.bse.all()
         return result.params
 
     def glum(tolerance: float) -> np.ndarray:
+        from glum import GeneralizedLinearRegressor
+
         settings = {"solver": "lbfgs", "gradient_tol": tolerance, "max_iter": 2000}
         model = GeneralizedLinearRegressor(family="binomial", scale_predictors=True, **settings)
         return np.r_[model.fit(X, y).intercept_, model.coef_]
 
-    results, fits = {}, {"scikit-learn": scikit_learn}
-    if truth.ndim == 1:  # two classes
-        fits |= {"statsmodels": statsmodels, "glum": glum}
-    for name, fit in fits.items():
-        for tolerance in 1e-3, 1e-5, 1e-7, 1e-9:
-            with warnings.catch_warnings(action="ignore"):  # a loose tolerance may not converge
-                if np.abs(fit(tolerance) - truth).max() < 1e-6 * np.abs(truth).max():
-                    results[name] = at_best_thread_count(partial(fit, tolerance))
-                    break
-    return results
+    if truth.ndim > 1 and peer != "scikit-learn":
+        return None
+    fit = {"scikit-learn": scikit_learn, "statsmodels": statsmodels, "glum": glum}[peer]
+    return at_loosest_tolerance(fit, (1e-3, 1e-5, 1e-7, 1e-9), truth, 1e-6)
 
 
 def logistic_model(X: Any, y: Any) -> None:
@@ -123,7 +133,7 @@ def plain_gibbs(workload: str, steps: int) -> Timed:
 
     X, y = load(workload)
     X = np.column_stack([np.ones(len(X)), X])
-    mode = LogisticRegression(C=PRIOR_SD**2, fit_intercept=False).fit(X, y).coef_[0]
+    mode = LogisticRegression(alpha=PRIOR_SD**-2, fit_intercept=False).fit(X, y).coef_[0]
     pull, precision = X.T @ (y - 0.5), np.eye(len(mode)) / PRIOR_SD**2
 
     def chain() -> np.ndarray:
@@ -146,8 +156,10 @@ def cross_validated(workload: str) -> Timed:
     from sklearn.linear_model import LogisticRegressionCV
 
     X, y, new, _ = load_split(workload)
-    common = {"scoring": "neg_log_loss", "l1_ratios": (0,), "use_legacy_attributes": False}
-    models = [LogisticRegressionCV(solver=each, **common) for each in ("lbfgs", "newton-cholesky")]
+    models = [
+        LogisticRegressionCV(solver=each, scoring="neg_log_loss")
+        for each in ("lbfgs", "newton-cholesky")
+    ]
     best = min(
         (at_best_thread_count(partial(m.fit, X, y)) for m in models), key=lambda t: t.seconds
     )
@@ -239,9 +251,7 @@ def default_cross_validation(train: np.ndarray, y: np.ndarray, test: np.ndarray)
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    search = LogisticRegressionCV(
-        scoring="neg_log_loss", l1_ratios=(0,), use_legacy_attributes=False
-    )
+    search = LogisticRegressionCV(scoring="neg_log_loss")
     with warnings.catch_warnings(action="ignore"):  # its weakest penalties do not converge
         best = at_best_thread_count(
             partial(make_pipeline(StandardScaler(), search).fit, train, y), 0
@@ -249,28 +259,25 @@ def default_cross_validation(train: np.ndarray, y: np.ndarray, test: np.ndarray)
     return Timed(best.seconds, best.result.predict_proba(test))
 
 
-def sparse_ridge(shape: tuple[int, int], truth: np.ndarray) -> dict[str, Timed]:
-    """Time each peer at the loosest tolerance that gets within 1e-5 of `truth`."""
-    from glum import GeneralizedLinearRegressor
+def sparse_ridge(peer: str, shape: tuple[int, int], truth: np.ndarray) -> Timed | None:
+    """Time a peer's faster solver to within 1e-5 of `truth`."""
     from scipy.sparse import csc_matrix
-    from sklearn.linear_model import LogisticRegression
 
     X, y = load_sparse(*shape)
-    ridge = {"family": "binomial", "alpha": 1 / len(y), "l1_ratio": 0, "solver": "lbfgs"}
-    makers: dict[str, Any] = {
-        "glum": (lambda tol: GeneralizedLinearRegressor(**ridge, gradient_tol=tol), csc_matrix(X)),
-        "scikit-learn, L-BFGS": (lambda tol: LogisticRegression(tol=tol), X),
-        "scikit-learn, Newton-CG": (lambda tol: LogisticRegression(solver="newton-cg", tol=tol), X),
-    }
-    results = {}
-    for name, (make, matrix) in makers.items():
-        for tolerance in np.geomspace(1e-6, 1e-11, 6):
-            if (
-                np.abs(np.ravel(make(tolerance).fit(matrix, y).coef_) - truth[1:]).max()
-                < 1e-5 * np.abs(truth).max()
-            ):
-                results[name] = Timed(
-                    at_best_thread_count(partial(make(tolerance).fit, matrix, y)).seconds, None
-                )
-                break
-    return results
+    by_column = csc_matrix(X)
+
+    def glum(tolerance: float) -> np.ndarray:
+        from glum import GeneralizedLinearRegressor
+
+        ridge = {"family": "binomial", "alpha": 1 / len(y), "l1_ratio": 0, "solver": "lbfgs"}
+        return GeneralizedLinearRegressor(**ridge, gradient_tol=tolerance).fit(by_column, y).coef_
+
+    def scikit_learn(solver: str, tolerance: float) -> np.ndarray:
+        from sklearn.linear_model import LogisticRegression
+
+        return LogisticRegression(solver=solver, tol=tolerance).fit(X, y).coef_[0]
+
+    fits = [glum] if peer == "glum" else [partial(scikit_learn, s) for s in ("lbfgs", "newton-cg")]
+    tolerances = np.geomspace(1e-6, 1e-11, 6)
+    timings = [at_loosest_tolerance(fit, tolerances, truth[1:], 1e-5) for fit in fits]
+    return min(filter(None, timings), default=None)

@@ -12,7 +12,7 @@ import pandas as pd
 import psutil
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from timing import Row, ask, ms, once, timed, versus
+from timing import Row, ask, ask_each, ms, once, timed, versus
 from workloads import load_classes, load_sparse, simulate, splits
 
 import blr
@@ -21,11 +21,11 @@ import blr
 def estimator() -> Iterator[Row]:
     """The default estimator on raw columns, against LogisticRegressionCV on standardised ones."""
     tall, every = [], []
-    for name, (X, y) in ask("peers.real_data_sets").items():
+    for name, (X, y) in ask("scikit-learn", "peers.real_data_sets").items():
         results = []
         for train, test, seen, unseen in splits(X, y):
             ours = timed(partial(blr.BayesianLogisticRegression().fit, train, seen), budget=0.1)
-            peer = ask("peers.default_cross_validation", train, seen, test)
+            peer = ask("scikit-learn", "peers.default_cross_validation", train, seen, test)
             losses = (
                 log_loss(unseen, ours.result.predict_proba(test)),
                 log_loss(unseen, peer.result),
@@ -95,7 +95,7 @@ def sparse_mode() -> Iterator[Row]:
     X, y = load_sparse(200_000, 20_000)
     priors: dict[str, Any] = {"prior": blr.Normal(0, 1), "intercept_prior": blr.Flat()}
     ours = timed(lambda: blr.fit(X, y, method="laplace", **priors).coef.to_numpy())
-    peers = ask("peers.sparse_ridge", X.shape, ours.result)
+    peers = ask_each(("glum", "scikit-learn"), "peers.sparse_ridge", X.shape, ours.result)
     yield {"blr": ms(ours.seconds)} | {name: versus(ours, peer) for name, peer in peers.items()}
 
 
@@ -118,7 +118,7 @@ def wide() -> Iterator[Row]:
     """Posteriors with more columns than rows, each in a fresh process."""
     jobs = [((200, 2000), blr.Normal(0, 0.05)), ((200, 2000), None)]
     for job in *jobs, ((10_000, 100_000), "evidence"), ((10_000, 100_000), None):
-        yield ask("production.wide_posterior", *job, environment=".")
+        yield ask("blr", "production.wide_posterior", *job)
 
 
 def widgets() -> Iterator[Row]:

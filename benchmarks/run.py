@@ -20,7 +20,7 @@ from arviz_stats.base import array_stats
 from calls import growth, large_calls, peak_memory, shapes, small_calls
 from production import estimator, one_row, online, sparse_mode, streamed, wide, widgets
 from sklearn.metrics import log_loss
-from timing import HERE, Row, Timed, ask, ms, once, python_of, timed, versus
+from timing import HERE, OPTIMISERS, Row, Timed, ask, ask_each, ms, once, python_of, timed, versus
 from workloads import (
     PRIOR_SD,
     lasso_objective,
@@ -49,12 +49,17 @@ def mle() -> Iterator[Row]:
         data = load(f"{shape} unscaled")
         ours = timed(lambda data=data: blr.mle(*data).se)
         formula = timed(partial(blr.mle, *as_frame(*data)))
-        peers = ask("peers.maximum_likelihood", f"{shape} unscaled", blr.mle(*data).coef.to_numpy())
+        peers = ask_each(
+            OPTIMISERS,
+            "peers.maximum_likelihood",
+            f"{shape} unscaled",
+            blr.mle(*data).coef.to_numpy(),
+        )
         yield (
             {"rows x columns": shape, "blr": ms(ours.seconds)}
             | {
                 name: versus(ours, peers[name]) if name in peers else "not accurate"
-                for name in ("scikit-learn", "statsmodels", "glum")
+                for name in OPTIMISERS
             }
             | {"blr, by formula": ms(formula.seconds)}
         )
@@ -97,7 +102,9 @@ def sampling() -> Iterator[Row]:
     """Least bulk ESS per second, everything included, against NumPyro's best setting."""
     for name in SAMPLING_WORKLOADS:
         data = load(name)
-        settings = [ask("peers.nuts", name, *each) for each in product((False, True), (1, 2))]
+        settings = [
+            ask("numpyro", "peers.nuts", name, *each) for each in product((False, True), (1, 2))
+        ]
         peer = max(map(ess_per_second, settings))
         post = blr.fit(*data, rng=0, **PRIORS)
         exact = "metropolis" if post.method == "laplace" else post.method
@@ -122,7 +129,7 @@ def cold() -> Iterator[Row]:
     ours = "import blr, workloads; blr.fit(*workloads.load('500x8')).coef"
     commands = (
         [sys.executable, "-c", ours],
-        [python_of("peers"), "-c", "import peers; peers.first_posterior()"],
+        [python_of("numpyro"), "-c", "import peers; peers.first_posterior()"],
     )
     us, them = (
         timed(partial(subprocess.run, each, cwd=HERE, check=True)).seconds for each in commands
@@ -135,7 +142,7 @@ def variates() -> Iterator[Row]:
     rng = np.random.default_rng(0)
     for b, sd in (1, 2), (1, 10), (10, 2):
         ours = timed(partial(blr.random_polyagamma, b, rng.normal(0, sd, 10**6), rng=rng)).seconds
-        peer = ask("peers.polyagamma_draws", b, sd)
+        peer = ask("polyagamma", "peers.polyagamma_draws", b, sd)
         yield {
             "b": str(b),
             "sd of z": str(sd),
@@ -169,7 +176,7 @@ def gibbs() -> Iterator[Row]:
         ours = ess_per_second(
             our_runs(load(name), 5 if count > 5000 else 1, method="gibbs", **PRIORS)
         )
-        peer = ess_per_second([ask("peers.plain_gibbs", name, count)])
+        peer = ess_per_second([ask("polyagamma", "peers.plain_gibbs", name, count)])
         yield {
             "workload": name,
             "NumPy loop": f"{peer:,.0f}",
@@ -182,7 +189,7 @@ def tuning() -> Iterator[Row]:
     for shape in "1e3x20", "1e5x50":
         X, y, new, truth = load_split(shape)
         ours = timed(partial(blr.fit, X, y, prior="evidence", rng=0))
-        peer = ask("peers.cross_validated", shape)
+        peer = ask("scikit-learn", "peers.cross_validated", shape)
         losses = [log_loss(truth, p) for p in (ours.result.predict_proba(new), peer.result)]
         yield {
             "rows x columns": shape,
@@ -196,7 +203,7 @@ def loo() -> Iterator[Row]:
     """`loo` on 4,000 draws, against arviz-stats on the same draws."""
     for name in "500x8", "5000x10":
         post = blr.fit(*load(name), method="metropolis", rng=0)
-        ours, peer = timed(post.loo), ask("peers.psis_loo", name, post.draws)
+        ours, peer = timed(post.loo), ask("arviz-stats", "peers.psis_loo", name, post.draws)
         yield {
             "workload": name,
             "blr": ms(ours.seconds),
@@ -210,7 +217,13 @@ def softmax() -> Iterator[Row]:
     for name in "5e4x30 5 classes", "5000x10 3 classes":
         X, y = load(name)
         ours = timed(partial(blr.mle, X, y, classes=np.unique(y)))
-        peer = ask("peers.maximum_likelihood", name, ours.result.coef.to_numpy())["scikit-learn"]
+        peer = ask(
+            "scikit-learn",
+            "peers.maximum_likelihood",
+            "scikit-learn",
+            name,
+            ours.result.coef.to_numpy(),
+        )
         yield {"workload": name, "blr": ms(ours.seconds), "scikit-learn": versus(ours, peer)}
 
 
@@ -222,7 +235,10 @@ def firth() -> Iterator[Row]:
         "profile intervals": lambda: blr.firth(*data).conf_int(),
     }
     for name, call in calls.items():
-        ours, peer = timed(call), ask("peers.firth_fit", "1e4x50 unscaled", name != "estimates")
+        ours, peer = (
+            timed(call),
+            ask("firthmodels", "peers.firth_fit", "1e4x50 unscaled", name != "estimates"),
+        )
         gap = np.abs(
             (ours.result.to_numpy() - peer.result).T / blr.firth(*data).se.to_numpy()
         ).max()
@@ -242,9 +258,7 @@ def lasso() -> Iterator[Row]:
         best, reached = (
             lasso_objective(X, y, p.penalties, p.coef.to_numpy()) for p in (exact, ours.result)
         )
-        peer = ask(
-            "peers.lasso_path", shape, exact.penalties.tolist(), best.tolist(), environment="adelie"
-        )
+        peer = ask("adelie", "peers.lasso_path", shape, exact.penalties.tolist(), best.tolist())
         yield {
             "rows, columns": str(shape)[1:-1],
             "blr": ms(ours.seconds),
@@ -260,7 +274,9 @@ def hierarchical_draws(job: Any, draws: int) -> np.ndarray:
         post: Any = blr.fit(*load_horseshoe()[:2], draws=draws, rng=0, **options)
     else:
         X, y, groups = load_groups(*job)
-        post = blr.fit(X, y, groups=groups, draws=draws, rng=0, **PRIORS)
+        post = blr.fit(
+            X, y, groups=groups, group_prior=blr.HalfNormal(1), draws=draws, rng=0, **PRIORS
+        )
     return np.dstack([post.draws, *post.group_draws.values(), *post.scale_draws.values()])
 
 
@@ -269,9 +285,16 @@ def hierarchical() -> Iterator[Row]:
     blr.fit(np.eye(4), [0, 1, 0, 1], prior=blr.Horseshoe(), rng=0)  # compile beforehand, as they do
     for job, draws in ((5000, 100), 4000), ((100_000, 5000), 2000), ("horseshoe", 4000):
         ours = once(hierarchical_draws, job, draws)
+        forms = {(5000, 100): [True, False], (100_000, 5000): [True], "horseshoe": [False]}[job]
         peers = {
-            "NumPyro": ask("hierarchical_peers.numpyro_run", job, draws),
-            "nutpie": ask("hierarchical_peers.nutpie_run", job, draws, environment="nutpie"),
+            name: max(
+                (
+                    ask(name.lower(), f"hierarchical_peers.{name.lower()}_run", job, draws, centred)
+                    for centred in forms
+                ),
+                key=lambda run: ess_per_second([run]),
+            )
+            for name in ("NumPyro", "nutpie")
         }
         rate, rates = (
             ess_per_second([ours]),

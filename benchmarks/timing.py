@@ -1,4 +1,4 @@
-"""Time a call, here or in the peers' environment."""
+"""Time a call, here or in a peer's environment."""
 
 import importlib
 import pickle
@@ -6,13 +6,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
 HERE = Path(__file__).resolve().parent
-Row = dict[str, str]
+OPTIMISERS = "scikit-learn", "statsmodels", "glum"
+type Row = dict[str, str]
 
 
 class Timed(NamedTuple):
@@ -48,11 +49,13 @@ def versus(ours: Timed, peer: Timed) -> str:
 
 
 def python_of(environment: str) -> Path:
-    """Return the interpreter of one of the peers' environments, or for "." our own."""
-    return HERE.parent / ".venv" / environment / "bin" / "python"
+    """Return the interpreter of a peer's environment, or for "blr" our own."""
+    if environment == "blr":
+        return Path(sys.executable)
+    return HERE.parent / ".venv" / "peers" / environment / "bin" / "python"
 
 
-def ask(function: str, *arguments: Any, environment: str = "peers") -> Any:
+def ask(environment: str, function: str, *arguments: Any) -> Any:
     """Call `module.function` in a fresh process of another environment."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "call")
@@ -60,6 +63,12 @@ def ask(function: str, *arguments: Any, environment: str = "peers") -> Any:
         serve = "import timing; timing.answer()"
         subprocess.run([python_of(environment), "-c", serve, path], cwd=HERE, check=True)
         return pickle.loads(path.read_bytes())
+
+
+def ask_each(environments: Iterable[str], function: str, *arguments: Any) -> dict[str, Any]:
+    """Ask several peers, each told its own name. One that is not accurate enough is left out."""
+    answers = {name: ask(name, function, name, *arguments) for name in environments}
+    return {name: answer for name, answer in answers.items() if answer is not None}
 
 
 def answer() -> None:

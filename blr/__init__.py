@@ -1,7 +1,6 @@
 """Bayesian logistic regression: the true posterior in the time of a point estimate."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+lazy from importlib.metadata import version
 
 from blr import datasets
 from blr.api.checking import compare
@@ -30,10 +29,8 @@ from blr.errors import (
     UnsupportedError,
 )
 from blr.inputs.priors import Cauchy, Flat, HalfNormal, Horseshoe, Normal, StudentT, Tuned
-
-if TYPE_CHECKING:
-    from blr import explore, plot
-    from blr.api.estimator import BayesianLogisticRegression
+lazy from blr import explore, plot
+lazy from blr.api.estimator import BayesianLogisticRegression
 
 __all__ = [
     "BayesianLogisticRegression",
@@ -80,16 +77,8 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    """Load what is slow to import only when it is asked for."""
-    if name in ("explore", "plot"):
-        return import_module(f"blr.{name}")
-    if name == "BayesianLogisticRegression":
-        from blr.api.estimator import BayesianLogisticRegression
-
-        return BayesianLogisticRegression
+def __getattr__(name: str) -> str:
+    """Look up the installed version only when it is asked for."""
     if name == "__version__":
-        from importlib.metadata import version
-
         return version("blr")
     raise AttributeError(f"module 'blr' has no attribute {name!r}")

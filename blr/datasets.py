@@ -7,20 +7,16 @@ __all__ = ['orings', 'anes96', 'iris']
 
 # %% ../nbs/datasets.ipynb #098efe01
 from importlib.resources import files
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import pandas as pd
+lazy import pandas as pd
 
 # %% ../nbs/datasets.ipynb #1ee6b6de
-def _read(name: str) -> "pd.DataFrame":
-    import pandas as pd
-
+def _read(name: str) -> pd.DataFrame:
     with (files("blr") / "data" / f"{name}.csv").open("rb") as source:
         return pd.read_csv(source)
 
 
-def orings() -> "pd.DataFrame":
+def orings() -> pd.DataFrame:
     """O-ring damage on the 23 space shuttle flights before Challenger that have a record of it.
 
     The columns are `flight`, `temp` (joint temperature, °F), `pressure` (of the leak test, psi),
@@ -30,7 +26,7 @@ def orings() -> "pd.DataFrame":
     return _read("orings")
 
 
-def anes96() -> "pd.DataFrame":
+def anes96() -> pd.DataFrame:
     """944 respondents to the 1996 American National Election Study. Public domain.
 
     The columns are `vote` (1 for Dole, 0 for Clinton), `PID` (party, 0 strong Democrat to
@@ -40,7 +36,7 @@ def anes96() -> "pd.DataFrame":
     return _read("anes96")
 
 
-def iris() -> "pd.DataFrame":
+def iris() -> pd.DataFrame:
     """Sepal and petal sizes, in cm, of 50 flowers from each of three species of iris.
 
     The columns are `sepal_length`, `sepal_width`, `petal_length`, `petal_width` and `species`.

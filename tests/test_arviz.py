@@ -1,4 +1,4 @@
-"""ArviZ's own tools on our export. CI runs this file under ArviZ 0.23 and 1.x."""
+"""ArviZ's own tools on our export."""
 
 import arviz as az
 import matplotlib.pyplot as plt
@@ -9,15 +9,6 @@ from scipy.stats import binom
 
 import blr
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::Warning:arviz.*", "ignore::matplotlib.MatplotlibDeprecationWarning"
-)
-
-
-def elpd(idata):
-    score = az.loo(idata)
-    return score.elpd_loo if az.__version__.startswith("0.") else score.elpd
-
 
 @pytest.mark.parametrize("method", ["laplace", "hamiltonian"])
 def test_summary_plots_and_loo(method):
@@ -27,7 +18,7 @@ def test_summary_plots_and_loo(method):
     assert list(table.index) == [f"coef[{term}]" for term in post.coef.index]
     np.testing.assert_allclose(table["mean"].astype(float), post.draws.mean(axis=(0, 1)))
     ours = post.loo()
-    assert elpd(idata) == pytest.approx(ours.elpd, abs=4 * ours.mcse * np.sqrt(120))
+    assert az.loo(idata).elpd == pytest.approx(ours.elpd, abs=4 * ours.mcse * np.sqrt(120))
     az.plot_trace(idata)
     az.plot_forest(idata)
     assert len(plt.get_fignums()) == 2

@@ -182,7 +182,7 @@ def test_large_softmax_matches_scikit_learn():
     from sklearn.linear_model import LogisticRegression
 
     X, y = three_classes(40_000, 8, seed=0)
-    peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(X, y)
+    peer = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-12).fit(X, y)
     assert_allclose(blr.mle(X + 500, y).coef.iloc[:, 1:], peer.coef_[1:] - peer.coef_[0], atol=1e-8)
 
 

@@ -10,9 +10,10 @@ __all__ = ['MAX_DRAWN_VALUES', 'MOST_REWEIGHTED', 'require_draws', 'read_scales'
 import numbers
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from ..assess.loo import BAD_K, Loo, gaussian_loo, psis_loo, refit_without, total_and_error
 from ..errors import ConvergenceWarning, InputError, UnsupportedError
@@ -22,9 +23,6 @@ from ..model.design import Block
 from ..model.model import Model
 from ..sampling.auto import Route, calm_limit, tolerance_for
 from ..sampling.chains import with_progress
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # %% ../../nbs/api/checking.ipynb #7fa4923a
 MAX_DRAWN_VALUES = 2 * 10**8  # 1.6 GB
@@ -83,7 +81,7 @@ def same_rows(first: Loo, second: Loo) -> bool:
     return np.array_equal(first.copies, second.copies) and next(tallies) == next(tallies)
 
 
-def compare(**models: Any) -> "pd.DataFrame":
+def compare(**models: Any) -> pd.DataFrame:
     """Rank models of the same rows by how well they predict each row from the others.
 
     Parameters
@@ -97,8 +95,6 @@ def compare(**models: Any) -> "pd.DataFrame":
         Best first: `elpd`, its `se`, `p_loo`, the gap to the best (`elpd_diff`), and that gap's
         own standard error (`diff_se`). A gap under about two of those is not convincing.
     """
-    import pandas as pd
-
     if len(models) < 2:
         raise InputError("Name two or more models, as in blr.compare(small=a, large=b).")
     scores = {}

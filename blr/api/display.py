@@ -61,7 +61,7 @@ class Report:
         table = [[printable(cell) for cell in row] for row in (self.header, *self._shown_rows())]
         first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
         lines = [
-            "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+            "  ".join([name.ljust(first), *map(str.rjust, cells, widths, strict=True)]).rstrip()
             for name, *cells in table
         ]
         indent = max(len(label) for label, _ in self.notes) + 2

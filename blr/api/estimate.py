@@ -10,10 +10,11 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 from scipy.special import ndtr, ndtri
+lazy import pandas as pd
 
 from .display import Report
 from .result import Result
@@ -31,9 +32,6 @@ from ..model.design import Block
 from ..model.model import Model
 from ..model.threads import workers
 from ..optimize.irls import Iterate
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # %% ../../nbs/api/estimate.ipynb #5a49463f
 class Estimate(Result):
@@ -77,7 +75,7 @@ class Estimate(Result):
         """The Bayesian information criterion, with `nobs` as the sample size."""
         return len(self._root) * float(np.log(self.nobs)) - 2 * self.loglik
 
-    def summary(self, *, level: float = 0.95) -> "pd.DataFrame":
+    def summary(self, *, level: float = 0.95) -> pd.DataFrame:
         """A row per term: estimate, standard error, their ratio, p-value and interval."""
         coef, se = self._belief.mean, self._belief.sd
         table = np.column_stack([coef, se, coef / se, self._p_values(), self._limits(level)])
@@ -90,7 +88,7 @@ class Estimate(Result):
         method: Literal["wald", "profile"] | None = None,
         data: Any = None,
         **options: Unpack[DataOptions],
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """Confidence intervals: Wald's (the default, except for Firth) or by profile likelihood."""
         chosen = method or self._default_interval
         if chosen not in ("wald", "profile"):
@@ -122,10 +120,8 @@ class Estimate(Result):
             raise UnsupportedError(f"method must be 'lr' or 'wald', not {method!r}.")
         return Test.of(statistic, len(positions))
 
-    def drop1(self, data: Any = None, **options: Unpack[DataOptions]) -> "pd.DataFrame":
+    def drop1(self, data: Any = None, **options: Unpack[DataOptions]) -> pd.DataFrame:
         """A likelihood-ratio test for each term that is not part of an interaction."""
-        import pandas as pd
-
         uses: dict[str, set[str]] = {}
         for feature in self._schema.encoder.features:
             uses.setdefault(feature.term, set()).update(name for name, _ in feature.parts)
@@ -137,10 +133,8 @@ class Estimate(Result):
             tests = [Test.of(self._drop(model, each), len(each)) for each in groups]
         return pd.DataFrame(tests, terms, list(Test._fields))
 
-    def anova(self, data: Any = None, **options: Unpack[DataOptions]) -> "pd.DataFrame":
+    def anova(self, data: Any = None, **options: Unpack[DataOptions]) -> pd.DataFrame:
         """Likelihood-ratio tests that add the terms one by one, in order."""
-        import pandas as pd
-
         terms = list(dict.fromkeys(feature.term for feature in self._schema.encoder.features))
         with workers:
             model = self._objective(data, options)
@@ -151,13 +145,11 @@ class Estimate(Result):
         ]
         return pd.DataFrame(tests, terms, list(Test._fields))
 
-    def influence(self, data: Any = None, **options: Unpack[DataOptions]) -> "pd.DataFrame":
+    def influence(self, data: Any = None, **options: Unpack[DataOptions]) -> pd.DataFrame:
         """Each fitted row's probability, residuals, leverage and Cook's distance, as in R.
 
         The index is the row's position in the data. A weighted row counts as one unit here.
         """
-        import pandas as pd
-
         if len(self.classes) > 2:
             raise UnsupportedError("Residuals and leverage need two classes. Use evaluate().")
         with workers:
@@ -184,7 +176,7 @@ class Estimate(Result):
         unit: Literal["copy", "row"] = "copy",
         data: Any = None,
         **options: Unpack[DataOptions],
-    ) -> "Estimate":
+    ) -> Estimate:
         """Return the same estimate with other standard errors, which all its methods then use.
 
         Parameters

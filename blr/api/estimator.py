@@ -43,8 +43,8 @@ def stream_from(random_state: Any) -> np.random.Generator:
 class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Logistic or softmax regression that averages its predictions over the posterior.
 
-    The prior's width is tuned by the evidence, so there is no `C` to search for, and the columns
-    need no scaling.
+    The prior's width is tuned by the evidence, so there is no `alpha` to search for, and the
+    columns need no scaling.
 
     Parameters
     ----------

@@ -6,9 +6,11 @@
 __all__ = ['Variable', 'why_no_loglik', 'observations', 'inference_data']
 
 # %% ../../nbs/api/exporting.ipynb #23bedb76
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import xarray as xr
 
 from .checking import MAX_DRAWN_VALUES
 from ..assess.loo import row_loglik
@@ -56,11 +58,8 @@ def inference_data(
     schema: Schema, belief: Belief, more: dict[str, Variable], problem: Problem | None, insist: bool
 ) -> Any:
     """Lay out a posterior's draws, and if possible its log likelihood, as ArviZ's groups."""
-    try:
-        import arviz
-        import xarray as xr
-    except ImportError as error:
-        raise ImportError("to_arviz needs ArviZ. Install it with: pip install arviz") from error
+    if not find_spec("arviz"):
+        raise ImportError("to_arviz needs ArviZ. Install it with: pip install arviz")
 
     chains, length, _ = belief.draws.shape
 
@@ -88,8 +87,4 @@ def inference_data(
         groups["log_likelihood"] = dataset({"y": Variable(loglik, places)})
         groups["observed_data"] = xr.Dataset({"y": ("observation", observed)}, places)
         groups["constant_data"] = xr.Dataset({"row": ("observation", rows)}, places)
-    return (
-        arviz.InferenceData(**groups)
-        if arviz.__version__.startswith("0.")
-        else xr.DataTree.from_dict(groups)
-    )
+    return xr.DataTree.from_dict(groups)

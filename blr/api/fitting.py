@@ -41,7 +41,7 @@ def first_scales(choices: Choices) -> Array:
     """Where tuning starts: over hundreds of columns, the default prior is much too wide."""
     if choices.tuning is None or choices.tuning.per_term:
         return np.zeros(0)
-    return np.array([min(1.0, np.sqrt(60 / max(choices.by_default.sum(), 1)))])
+    return np.array([min(1.0, np.sqrt(60 / max(int(choices.by_default.sum()), 1)))])
 
 
 def fit_problem(

@@ -9,9 +9,10 @@ __all__ = ['require_support', 'Plan', 'runaway_terms', 'make_plan', 'planned_mod
 # %% ../../nbs/api/hierarchical.ipynb #dee020e1
 import warnings
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy import pandas as pd
 
 from .display import number
 from .existence import examine
@@ -39,9 +40,6 @@ from ..model.prior import GaussianPrior
 from ..sampling.auto import Route
 from ..sampling.heavy_tails import Stretch, signed_rows, tail_exponents
 from ..sampling.scale_mixtures import needs_gibbs, sample_hierarchy
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # %% ../../nbs/api/hierarchical.ipynb #85e6410c
 def require_support(problem: Problem, resolved: ResolvedPrior, method: str) -> None:
@@ -177,7 +175,7 @@ class HierarchicalPosterior(Posterior):
         )
 
     @property
-    def group_sd(self) -> "pd.Series":
+    def group_sd(self) -> pd.Series:
         """Posterior mean of each factor's standard deviation. `group_summary` has intervals."""
         table = self.group_summary()
         return table.loc[[factor.name for factor in self._schema.grouping.factors], "mean"].rename(
@@ -185,20 +183,16 @@ class HierarchicalPosterior(Posterior):
         )
 
     @property
-    def group_effects(self) -> "pd.DataFrame":
+    def group_effects(self) -> pd.DataFrame:
         """Each group's intercept, by factor and level: mean, sd, 95% interval and so on."""
-        import pandas as pd
-
         factors = self._schema.grouping.factors
         keys = [(factor.name, level) for factor in factors for level in factor.levels]
         places = [range(each.start, each.stop - 1) for each in self._plan.prior.group_slices]
         table = self._describe_extras([index for each in places for index in each], 0.95)
         return pd.DataFrame(table, pd.MultiIndex.from_tuples(keys, names=["factor", "level"]))
 
-    def group_summary(self, *, level: float = 0.95) -> "pd.DataFrame":
+    def group_summary(self, *, level: float = 0.95) -> pd.DataFrame:
         """Summarise each factor's sd, and the horseshoe's overall scale if there is one."""
-        import pandas as pd
-
         labels = self._scale_names()
         table = self._describe_extras(list(range(-len(labels), 0)), level)
         if self._plan.prior.shrunk.any():  # from slabs to the units of a slope; its tail is Cauchy

@@ -129,7 +129,7 @@ def reduced_prior(space: RowSpace, n_predictors: int) -> tuple[GaussianPrior, An
 
 def by_rows(
     problem: Problem, root: PriorRoot, settings: Settings, tune: bool, rng: np.random.Generator
-) -> "WidePosterior":
+) -> WidePosterior:
     """Run any method on the directions that the rows span."""
     problem = in_user_coordinates(problem)
     model = problem.model
@@ -225,7 +225,7 @@ class WidePosterior(LargePosterior):
 # %% ../../nbs/api/large.ipynb #e201c835
 def by_conjugate_gradients(
     problem: Problem, root: PriorRoot, settings: Settings, tune: bool
-) -> "IterativePosterior":
+) -> IterativePosterior:
     """Find a Gaussian without ever forming its covariance."""
     lies_far_out = problem.schema.coordinates.centre is not None
     problem, blur = in_user_coordinates(problem), settings.method != "laplace"

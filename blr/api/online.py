@@ -45,7 +45,7 @@ class Seen(NamedTuple):
     log_shares: Array  # of the classes, as they stood when a row was summarised, on average
 
     @classmethod
-    def after(cls, posterior: Posterior, spread: Spread, before: "Seen | None" = None) -> "Seen":
+    def after(cls, posterior: Posterior, spread: Spread, before: Seen | None = None) -> Seen:
         """Record some more rows. Fail the check if a class came too late for the earlier ones."""
         totals = posterior._schema.class_totals
         now = np.log((totals + 0.5) / (totals + 0.5).sum())

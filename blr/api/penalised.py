@@ -9,10 +9,11 @@ __all__ = ['PenaltyPath', 'read_factors', 'read_penalties', 'require_finite_fit'
 # %% ../../nbs/api/penalised.ipynb #d53741f9
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import pandas as pd
 
 from .display import Report, number
 from .existence import require_proper
@@ -28,9 +29,6 @@ from ..model.model import Model
 from ..model.softmax import Softmax
 from ..model.threads import workers
 from ..optimize.lasso import Standardised, largest_penalty, solve_path
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # %% ../../nbs/api/penalised.ipynb #50619e07
 class PenaltyPath(Predictor):
@@ -54,10 +52,8 @@ class PenaltyPath(Predictor):
             self.penalty = float(penalties[losses[:, 0].argmin()])
 
     @property
-    def coef(self) -> "pd.DataFrame":
+    def coef(self) -> pd.DataFrame:
         """A row for each penalty, in your units. With many classes, every one has its terms."""
-        import pandas as pd
-
         columns: Any = self._schema.names
         if len(self.classes) > 2:
             columns = pd.MultiIndex.from_product([self.classes, columns], names=["class", "term"])
@@ -72,17 +68,15 @@ class PenaltyPath(Predictor):
         limit = self._losses[self._losses[:, 0].argmin()].sum()
         return float(self.penalties[self._losses[:, 0] <= limit].max())
 
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> pd.DataFrame:
         """By penalty: the slopes that are not zero, and any cross-validated log loss."""
-        import pandas as pd
-
         slopes = self._raw[..., int(self._schema.coordinates.intercept) :]
-        table = {"nonzero": slopes.any(axis=1).sum(axis=1)}
+        table: dict[str, Any] = {"nonzero": slopes.any(axis=1).sum(axis=1)}
         if self._losses is not None:
             table |= {"cv_log_loss": self._losses[:, 0], "cv_se": self._losses[:, 1]}
         return pd.DataFrame(table, pd.Index(self.penalties, name="penalty"))
 
-    def at(self, penalty: float) -> "PenaltyPath":
+    def at(self, penalty: float) -> PenaltyPath:
         """Return the fit at one of the path's penalties, ready to predict."""
         index = [self._position(penalty)]
         return PenaltyPath(

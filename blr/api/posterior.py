@@ -8,11 +8,12 @@ __all__ = ['NORMAL_QUANTILES', 'Settings', 'gaussian_prior', 'Solved', 'solve', 
 # %% ../../nbs/api/posterior.ipynb #32396037
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
+lazy import pandas as pd
 
 from .checking import leave_one_out, read_scales, require_draws, simulate_outcomes
 from .display import Report
@@ -38,9 +39,6 @@ from ..model.threads import workers
 from ..optimize.irls import SHORT_STEP, Iterate, find_mode
 from ..sampling.auto import Route, find_posterior, variational_route
 from ..sampling.bridge import estimate_mass
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # %% ../../nbs/api/posterior.ipynb #5cebe723
 NORMAL_QUANTILES = ndtri(np.linspace(0, 1, 4002)[1:-1])
@@ -98,7 +96,7 @@ def solve(
 
 def with_gaussian_prior(
     problem: Problem, settings: Settings, tune: bool, rng: np.random.Generator
-) -> "Posterior":
+) -> Posterior:
     """Fit a problem whose prior is normal, with a Cholesky factor of the curvature."""
     model, route, settings, top = solve(problem.model, problem.schema.names, settings, tune, rng)
     anchor = route.gaussian.mean if top is None else top.beta
@@ -150,11 +148,11 @@ class Posterior(Result):
         """Draws of the coefficients, shape (chain, draw, term). A Gaussian makes them on demand."""
         return self._belief.draws.copy()
 
-    def interval(self, *, level: float = 0.95) -> "pd.DataFrame":
+    def interval(self, *, level: float = 0.95) -> pd.DataFrame:
         """Central credible intervals: each holds its coefficient with probability `level`."""
         return self._frame(self._limits(level), ["lower", "upper"])
 
-    def summary(self, *, level: float = 0.95) -> "pd.DataFrame":
+    def summary(self, *, level: float = 0.95) -> pd.DataFrame:
         """A row per term: mean, sd, interval, chance of being positive, and any chain checks."""
         table = describe(self._belief, level) | self._chain_columns()
         return self._frame(np.column_stack(list(table.values())), list(table))
@@ -180,14 +178,12 @@ class Posterior(Result):
 
     def evidence_curve(
         self, scales: ArrayLike | None = None, data: Any = None, **options: Unpack[DataOptions]
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """Laplace's `log_evidence`, and the `effective_parameters`, by the slopes' prior scale.
 
         `scales` multiply the prior as it was given, before any tuning. With a flat intercept
         the curve is known only up to a constant.
         """
-        import pandas as pd
-
         self._gaussian_prior("The evidence curve")
         multipliers = read_scales(np.geomspace(1e-3, 10, 33) if scales is None else scales)
         with workers:
@@ -227,14 +223,12 @@ class Posterior(Result):
         *,
         level: float = 0.95,
         **options: Unpack[DataOptions],
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """Refit with the slopes' prior scale multiplied by each of `scales`.
 
         Returns the columns of `summary`, with a row for each term and scale. A conclusion that
         changes down a term's rows rests on the prior.
         """
-        import pandas as pd
-
         prior, settings, tables = self._settings.prior, self._settings, {}
         fitted = prior.gaussian.widened(list(prior.tuned.values()), settings.scales)
         for scale in read_scales(scales):
@@ -307,7 +301,7 @@ class Posterior(Result):
         data_options: DataOptions | None = None,
         rng: Any = None,
         **options: Unpack[DataOptions],
-    ) -> "Posterior":
+    ) -> Posterior:
         """Return the posterior for the fitted rows and some new ones together.
 
         It is a full refit, under this fit's prior, tuned scales, levels and transforms. Groups
@@ -349,7 +343,7 @@ class Posterior(Result):
         log_likelihood: bool | None = None,
         **options: Unpack[DataOptions],
     ) -> Any:
-        """Return the draws as ArviZ's `InferenceData`, or from ArviZ 1.0 its `DataTree`.
+        """Return the draws as the `DataTree` that ArviZ reads.
 
         The variable `coef` has the dimension `term`, and with many classes `class`. A row of
         weight 3 is three observations. By default the log likelihood is included if the rows are
@@ -448,7 +442,7 @@ class Posterior(Result):
 
     def _fit_again(
         self, problem: Problem, settings: Settings, rng: np.random.Generator
-    ) -> "Posterior":
+    ) -> Posterior:
         return with_gaussian_prior(problem, settings, False, rng)
 
     def _as_solved(self, problem: Problem) -> Problem:

@@ -10,9 +10,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from operator import add
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
+lazy import pandas as pd
 
 from .evaluation import Evaluation, read_outcomes
 from ..assess.predictive import by_row
@@ -22,9 +23,7 @@ from ..inputs.schema import Schema
 from ..inputs.tables import is_dask
 from ..model.arrays import Array
 from ..model.design import Block
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from .storage import save
 
 # %% ../../nbs/api/predictor.ipynb #2e825dae
 def by_part(predict: Callable[[Any, Any, Any], Array], new: Any, offset: Any, groups: Any) -> Array:
@@ -97,8 +96,6 @@ class Predictor(ABC):
 
         An existing file is replaced only once the new one is complete.
         """
-        from blr.api.storage import save  # which knows every kind of result, and so imports this
-
         save(self, path)
 
     @abstractmethod
@@ -123,16 +120,12 @@ class Predictor(ABC):
 
     def _by_term(self, values: Array, name: str) -> Any:
         """Label one number for each coefficient: a Series, or a row for each class."""
-        import pandas as pd
-
         names, classes = self._schema.names, self._schema.classes
         if len(classes) == 2:
             return pd.Series(values, names, name=name, copy=True)
         return pd.DataFrame(values.reshape(-1, len(names)), list(classes[1:]), names, copy=True)
 
-    def _index(self) -> "pd.Index":
-        import pandas as pd
-
+    def _index(self) -> pd.Index:
         names, classes = self._schema.names, self._schema.classes
         if len(classes) == 2:
             return pd.Index(names)
@@ -140,7 +133,5 @@ class Predictor(ABC):
         codes = np.indices((len(classes) - 1, len(names))).reshape(2, -1).tolist()
         return pd.MultiIndex([list(classes[1:]), names], codes, names=["class", "term"])
 
-    def _frame(self, values: Array, columns: Any) -> "pd.DataFrame":
-        import pandas as pd
-
+    def _frame(self, values: Array, columns: Any) -> pd.DataFrame:
         return pd.DataFrame(values, self._index(), columns, copy=True)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['RESULT', 'POSTERIOR', 'ESTIMATE', 'ATTRIBUTES', 'WITH_FIELDS', 'RECORDS', 'VALUES', 'field_names', 'make_record',
-           'pandas_value', 'sparse_matrix', 'encode', 'decode']
+           'sparse_matrix', 'encode', 'decode']
 
 # %% ../../nbs/api/records.ipynb #e3e0c0a5
 import dataclasses
@@ -15,6 +15,8 @@ from math import isfinite
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
+lazy from scipy.sparse import csr_array
 
 from .estimate import Estimate
 from .estimation import FirthEstimate
@@ -105,21 +107,8 @@ def make_record(kind: Any, fields: dict[str, Any]) -> Any:
     return record
 
 # %% ../../nbs/api/records.ipynb #2e1ea1ed
-def pandas_value(name: str) -> Callable[..., Any]:
-    """Return a maker of one of pandas' scalars, which imports pandas only if it is used."""
-
-    def make(*parts: Any) -> Any:
-        import pandas as pd
-
-        return getattr(pd, name)(*parts)
-
-    return make
-
-
 def sparse_matrix(data: Any, indices: Any, indptr: Any, shape: Any) -> Any:
     """Make a sparse matrix, checking every index."""
-    from scipy.sparse import csr_array
-
     matrix = csr_array((data, indices, indptr), shape)
     matrix.check_format(full_check=True)
     return matrix
@@ -140,10 +129,13 @@ VALUES: dict[str, tuple[Callable[[Any], Any], Callable[..., Any]]] = {
         lambda value: [value.days, value.seconds, value.microseconds],
         datetime.timedelta,
     ),
-    "Timestamp": (lambda value: [value.isoformat()], pandas_value("Timestamp")),
-    "Timedelta": (lambda value: [value.isoformat()], pandas_value("Timedelta")),
-    "Period": (lambda value: [str(value), value.freqstr], pandas_value("Period")),
-    "Interval": (lambda value: [value.left, value.right, value.closed], pandas_value("Interval")),
+    "Timestamp": (lambda value: [value.isoformat()], lambda *parts: pd.Timestamp(*parts)),
+    "Timedelta": (lambda value: [value.isoformat()], lambda *parts: pd.Timedelta(*parts)),
+    "Period": (lambda value: [str(value), value.freqstr], lambda *parts: pd.Period(*parts)),
+    "Interval": (
+        lambda value: [value.left, value.right, value.closed],
+        lambda *parts: pd.Interval(*parts),
+    ),
     "csr_array": (
         lambda value: [value.data, value.indices, value.indptr, value.shape],
         sparse_matrix,

@@ -8,9 +8,10 @@ __all__ = ['labelled_rows', 'Result']
 # %% ../../nbs/api/result.ipynb #d661f447
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
+lazy import pandas as pd
 
 from .display import Report, number, ratio
 from .effects import plan_effects
@@ -28,14 +29,9 @@ from ..inputs.problem import DataOptions, Problem
 from ..model.arrays import Array
 from ..model.threads import workers
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 # %% ../../nbs/api/result.ipynb #b2250793
-def labelled_rows(keys: list[tuple[Any, ...]], names: list[str]) -> "pd.MultiIndex":
+def labelled_rows(keys: list[tuple[Any, ...]], names: list[str]) -> pd.MultiIndex:
     """Index some rows by tuples, whose parts keep the order in which they first appear."""
-    import pandas as pd
-
     places = [
         {label: code for code, label in enumerate(dict.fromkeys(part))}
         for part in zip(*keys, strict=True)
@@ -63,14 +59,14 @@ class Result(Predictor):
         return self._by_term(self._belief.mean, "coef")
 
     @property
-    def cov(self) -> "pd.DataFrame":
+    def cov(self) -> pd.DataFrame:
         """The coefficients' covariance."""
         root = self._belief.root
         return self._frame(root.T @ root, self._index())
 
     def odds_ratios(
         self, steps: Mapping[str, float] | None = None, *, level: float = 0.95
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """Factor by which each term multiplies the odds, for one unit or for its entry in `steps`.
 
         These are the exponentiated median or estimate, and the interval's ends. The intercept's
@@ -98,7 +94,7 @@ class Result(Predictor):
         level: float = 0.95,
         data: Any = None,
         **options: Unpack[DataOptions],
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """Average, over the fitted rows, what changing a predictor does to the probability.
 
         Parameters
@@ -115,8 +111,6 @@ class Result(Predictor):
         DataFrame
             `estimate`, its `sd` or `se`, `lower` and `upper`, by variable and contrast.
         """
-        import pandas as pd
-
         if scale not in ("difference", "ratio"):
             raise InputError(f"scale must be 'difference' or 'ratio', not {scale!r}.")
         points, is_ratio = tail_points(level), scale == "ratio"

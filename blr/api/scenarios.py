@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import pandas as pd
 
 from .result import Result
 from ..errors import InputError, listing
@@ -100,8 +101,6 @@ class Scenarios:
 
         `given` has a value, or one for each row, for some columns. An offset is at its median.
         """
-        import pandas as pd
-
         new = {}
         for name in dict.fromkeys([*self.names, *given]):
             own = self.variable(name)

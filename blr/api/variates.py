@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
+lazy from ..sampling.polyagamma import LARGEST_SHAPE, draw_polyagamma
 
 # %% ../../nbs/api/variates.ipynb #fdd5a8bd
 def generator(rng: Any) -> np.random.Generator:
     """Return a random generator from a seed, a generator or None."""
     try:
         return np.random.default_rng(rng)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"rng must be a seed of 0 or more, a Generator or None, not {rng!r}."
         ) from None
@@ -48,8 +49,6 @@ def random_polyagamma(
     >>> random_polyagamma([1, 2.5], 0.0, size=(3, 2), rng=0).shape
     (3, 2)
     """
-    from blr.sampling.polyagamma import LARGEST_SHAPE, draw_polyagamma
-
     shapes, tilts = np.asarray(b, float), np.asarray(z, float)
     if not ((shapes > 0) & (shapes <= LARGEST_SHAPE)).all():
         raise InputError(f"b must be above 0 and at most {LARGEST_SHAPE:g}, and not NaN.")

@@ -107,7 +107,7 @@ class Outlook(NamedTuple):
     excess: float  # the largest share of variance that the roughness could add
     directions: Array  # the whitened directions that are roughest
 
-    def after_a_step(self) -> "Outlook":
+    def after_a_step(self) -> Outlook:
         """Newton's error is the size of its step, times how much the curvature changes over it."""
         drift = self.mean_error * min(float(np.sqrt(2 * self.excess)), 1.0)
         rate = min(2 * self.sd_error + drift + self.excess, 1.0)

@@ -11,6 +11,7 @@ from functools import cache
 
 import numpy as np
 from scipy.special import logsumexp, ndtri
+lazy from scipy.stats import qmc
 
 from ..model.arrays import Array
 from ..model.design import TILE_VALUES, Block, Sums, pair_numbers
@@ -20,8 +21,6 @@ from ..model.softmax import Softmax
 @cache
 def normal_points(dimensions: int, pairs: int) -> Array:
     """Evenly spread points, in opposite pairs, with exactly mean 0 and covariance I."""
-    from scipy.stats import qmc
-
     count = 2 ** int(np.ceil(np.log2(max(pairs, 2 * dimensions))))
     half = ndtri(qmc.Sobol(dimensions, seed=0).random(count))
     values, vectors = np.linalg.eigh(half.T @ half / count)

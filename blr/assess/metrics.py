@@ -70,7 +70,7 @@ class Test(NamedTuple):
     p: float
 
     @classmethod
-    def of(cls, statistic: float, df: int) -> "Test":
+    def of(cls, statistic: float, df: int) -> Test:
         """Add the p-value."""
         return cls(float(statistic), int(df), float(chdtrc(df, statistic)))
 

@@ -115,7 +115,7 @@ class Normality(ABC):
 
     @property
     @abstractmethod
-    def _sampled(self) -> "SampledBelief":
+    def _sampled(self) -> SampledBelief:
         """Independent draws."""
 
     @abstractmethod
@@ -179,7 +179,7 @@ class NormalBelief(Normality):
         return by_pair(self.spread.T @ self.spread, self.family.n_predictors)
 
     @cached_property
-    def _sampled(self) -> "SampledBelief":
+    def _sampled(self) -> SampledBelief:
         noise = np.random.default_rng(self.seed).standard_normal((*self.layout, len(self.spread)))
         with workers:
             return SampledBelief(self.centre + noise @ self.spread, self.coordinates, self.family)

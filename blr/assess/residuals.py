@@ -9,6 +9,7 @@ __all__ = ['pearson_residuals', 'deviance_residuals', 'leverage', 'inflation', '
 # %% ../../nbs/assess/residuals_and_sandwich.ipynb #368a93e3
 import numpy as np
 from scipy.special import xlogy
+lazy from scipy.sparse import csc_array
 
 from ..model.arrays import Array, Indices
 from ..model.curvature import row_sds
@@ -58,8 +59,6 @@ def score_spread(model: Model, beta: Array, factors: Array) -> Array:
 
 def cluster_spread(model: Model, beta: Array, clusters: Indices) -> Array:
     """Sum over clusters of the outer product of the cluster's total score."""
-    from scipy.sparse import csc_array
-
     scores, count = model.family.score(model.predictors(beta), model.counts), clusters.max() + 1
 
     def block_totals(X: Block, rows: slice) -> Sums:

@@ -23,6 +23,7 @@ from ..inputs.priors import Normal
 from ..model.softmax import Softmax
 from ..plot.predictions import mark_classes, shade_chances
 from ..plot.style import BLUE, GREY, ORANGE, line_style
+lazy from ..optimize.coordinate_descent import best_coordinate
 
 # %% ../../nbs/explore/other_models.ipynb #d58b4f1c
 def links() -> Explorer:
@@ -91,8 +92,6 @@ def softmax() -> Explorer:
 # %% ../../nbs/explore/other_models.ipynb #d7533dce
 def soft_threshold() -> Explorer:
     """Minimise a parabola plus a penalty with a corner."""
-    from blr.optimize.coordinate_descent import best_coordinate
-
     b = np.linspace(-3, 3, 241)
 
     def draw(figure: Figure, pull: float, l1: float, l2: float) -> str:

@@ -16,6 +16,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from formulaic.transforms import TRANSFORMS as IMPLEMENTATIONS
 
 from ..errors import FormulaError, InputError, listing
 from .columns import Column, Labels, as_labels, require_distinct, require_finite
@@ -69,7 +70,7 @@ class Expression(NamedTuple):
     """A checked piece of a formula: an operation, its operands, and its fixed options."""
 
     operation: str
-    operands: tuple["Expression", ...] = ()
+    operands: tuple[Expression, ...] = ()
     options: Any = None
 
     def sources(self) -> Iterator[str]:
@@ -108,7 +109,7 @@ def literal(node: ast.expr) -> Any:
     """Read an option, which must be written out in full."""
     try:
         return ast.literal_eval(node)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise refusal(node) from None
 
 
@@ -228,8 +229,6 @@ def matches(labels: Labels, level: Any, name: str, state: dict[str, Any]) -> Mas
 
 def apply_transform(expression: Expression, values: Array, state: dict[str, Any]) -> Array:
     """Run one of formulaic's transforms, which learn into `state` and then reuse it."""
-    from formulaic.transforms import TRANSFORMS as IMPLEMENTATIONS
-
     transform: Any = IMPLEMENTATIONS[expression.operation]
     try:
         result = transform(values, **expression.options, _state=state)

@@ -11,6 +11,11 @@ from functools import lru_cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
+lazy from formulaic import Formula as Expansion
+lazy from formulaic import SimpleFormula
+lazy from formulaic.errors import FormulaicError
+lazy from formulaic.parser import DefaultFormulaParser
+
 from ..errors import FormulaError, UnsupportedError
 from .expressions import Expression, column_expression, parse_expression
 
@@ -37,10 +42,6 @@ def expansion_bound(node: Any, n_columns: int) -> float:
 
 def expand(text: str, available: tuple[str, ...]) -> Any:
     """Have formulaic expand the formula's operators into a list of terms on each side."""
-    from formulaic import Formula as Expansion
-    from formulaic.errors import FormulaicError
-    from formulaic.parser import DefaultFormulaParser
-
     try:
         if expansion_bound(DefaultFormulaParser().get_ast(text), len(available)) > MAX_PRODUCTS:
             raise UnsupportedError(
@@ -77,8 +78,6 @@ class Formula(NamedTuple):
 @lru_cache(maxsize=128)
 def parse_formula(text: str, available: tuple[str, ...]) -> Formula:
     """Parse `"outcome ~ terms"`, where `.` stands for the `available` columns not yet used."""
-    from formulaic import SimpleFormula
-
     parsed = expand(text, available)
     left, right = getattr(parsed, "lhs", []), getattr(parsed, "rhs", [])
     two_sided = isinstance(left, SimpleFormula) and isinstance(right, SimpleFormula)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from .columns import Column, Labels, as_labels
 from .grouping import Grouping
@@ -32,8 +33,6 @@ def joined_matrix(first: Matrix, second: Matrix) -> Matrix:
     """One matrix's rows after another's, sparse if either is."""
     if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
         return np.concatenate([first, second])
-    from scipy import sparse
-
     return sparse.vstack([sparse.csr_array(first), sparse.csr_array(second)], "csr")
 
 

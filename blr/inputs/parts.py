@@ -14,6 +14,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from dask.delayed import delayed
 
 from ..errors import InputError, UnsupportedError
 from .tables import is_dask
@@ -69,8 +70,6 @@ class Parts:
         if not self.by_dask:
             results = (run_on(function, *part) for part in self.parts)
             return reduce(lambda total, result: combine_all(combine, total, result), results)
-        from dask.delayed import delayed
-
         shared = delayed(function, traverse=False)  # sent to each worker once
         tasks = [delayed(run_on)(shared, *part) for part in self.parts]
         while len(tasks) > 1:
@@ -111,8 +110,6 @@ def row_lengths(value: Any) -> tuple[int, ...]:
 
 def cut_like(value: Any, name: str, leader: Any) -> list[Any]:
     """Cut an argument into the same rows as the partitions of a Dask collection."""
-    from dask.delayed import delayed
-
     if is_dask(value) and not hasattr(value, "chunks"):
         if value.npartitions == len(row_blocks(leader)) and not hasattr(leader, "chunks"):
             return row_blocks(value)

@@ -63,7 +63,7 @@ class Problem(NamedTuple):
     members: dict[str, Column]  # the columns that say which groups the rows are in
     spread: Spread | None = None  # of the columns, if it is not to be measured from these rows
 
-    def with_model(self, model: Model) -> "Problem":
+    def with_model(self, model: Model) -> Problem:
         """Return the same problem with a model that has gained a prior or new coordinates."""
         schema = replace(self.schema, coordinates=model.design.coordinates)
         return self._replace(model=model, schema=schema)

@@ -50,7 +50,7 @@ def assign(
         given["intercept"] = intercept_prior, [0]
     covered: set[int] = set()
     for key, (choice, members) in given.items():
-        if not isinstance(choice, PriorChoice):
+        if not isinstance(choice, PriorChoice.__value__):
             raise InputError(
                 f"The prior for {key} must be blr.Normal, StudentT, Cauchy, Horseshoe or Flat, not "
                 f"{choice!r}. The whole prior may also be 'evidence', 'ard' or blr.Tuned(...)."
@@ -123,7 +123,7 @@ class ResolvedPrior(NamedTuple):
     group_scales: Array = np.zeros(0)
 
     @classmethod
-    def described(cls, descriptions: dict[str, str]) -> "ResolvedPrior":
+    def described(cls, descriptions: dict[str, str]) -> ResolvedPrior:
         """Return the words alone, for a prior that is held in some other form."""
         return cls(GaussianPrior.flat(0), descriptions, {}, {})
 

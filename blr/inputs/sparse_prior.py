@@ -9,6 +9,8 @@ __all__ = ['triangular_inverse', 'prior_root']
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
+lazy from scipy.sparse.csgraph import connected_components
 
 from .default_prior import INTERCEPT_SCALE, standard_effects
 from .priors import Flat, Normal, per_term
@@ -22,9 +24,6 @@ def triangular_inverse(matrix: Any) -> Any:
 
     With its diagonal scaled to 1 it is `I - N`, and the series `I + N + N² + ...` comes to an end.
     """
-    from scipy import sparse
-    from scipy.sparse.csgraph import connected_components
-
     diagonal = matrix.diagonal()
     if not diagonal.all() or connected_components(matrix, connection="strong")[0] < len(diagonal):
         return None
@@ -37,8 +36,6 @@ def triangular_inverse(matrix: Any) -> Any:
 # %% ../../nbs/inputs/sparse_prior.ipynb #3e2ab535
 def prior_root(problem: Problem, choices: Choices) -> PriorRoot | None:
     """Return the prior by a sparse root of its covariance, or None if it has no such form."""
-    from scipy import sparse
-
     names, count = problem.schema.names, len(choices.by_default)
     target, raw_precisions, flat = np.zeros(count), np.zeros(count), np.zeros(count, bool)
     for choice, members in choices.given.values():

@@ -14,6 +14,7 @@ from operator import add
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
+lazy import pandas as pd
 
 from ..errors import InputError, NoRowsError, UnsupportedError
 from .columns import Labels, as_labels
@@ -26,7 +27,7 @@ from .problem import Problem, Rows, per_row_arguments, prepare, read_rows
 from .schema import Schema
 from .tables import is_dask
 from ..model.arrays import Indices, Mask
-from ..model.design import Design, Piece, add_sums
+from ..model.design import Design, add_sums
 from ..model.model import Model
 from ..model.moments import Spread
 from ..model.threads import workers
@@ -81,7 +82,7 @@ class StreamedModel(Model):
     chosen: Mask | None = None
     is_streamed: ClassVar[bool] = True
 
-    def over_parts(
+    def over_parts[Piece](
         self, function: Callable[[Model], Piece], combine: Callable[[Any, Any], Any] = add_sums
     ) -> Piece:
         """Make one pass. Only what is named here is sent to the workers."""
@@ -114,7 +115,7 @@ class StreamedModel(Model):
         design = Design(self.pilot.design.values, self.design.coordinates)
         return replace(self.pilot, design=design, prior=self.prior)
 
-    def with_columns(self, chosen: Mask) -> "StreamedModel":
+    def with_columns(self, chosen: Mask) -> StreamedModel:
         """The same rows with only some of the user's columns, counting the intercept's."""
         pilot = self.pilot.with_columns(chosen)
         values = Unread((self.design.shape[0], pilot.design.values.shape[1]))
@@ -158,8 +159,6 @@ def stacked(pieces: list[Any]) -> Any:
     """Join arrays, or pandas objects, end to end."""
     if not hasattr(pieces[0], "iloc"):
         return np.concatenate(pieces)
-    import pandas as pd
-
     return pd.concat(pieces, ignore_index=True)
 
 

@@ -16,6 +16,7 @@ from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
+lazy import narwhals as nw
 
 from ..errors import InputError, listing
 from blr.inputs.columns import (
@@ -51,14 +52,12 @@ class Table:
     frame: Any = None  # the whole, by narwhals, if `source` had to be made from it
 
     @classmethod
-    def of(cls, data: Any) -> "Table | None":
+    def of(cls, data: Any) -> Table | None:
         """Wrap `data`, or return None if it has no named columns."""
         if isinstance(data, np.ndarray | list | tuple) or is_sparse(data):
             return None
         frame = None
         if not isinstance(data, Mapping):
-            import narwhals as nw
-
             if nw.dependencies.is_polars_lazyframe(data):
                 raise InputError("The frame is lazy: call .collect() on it first.")
             if not nw.dependencies.is_into_dataframe(data):

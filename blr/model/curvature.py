@@ -31,7 +31,7 @@ class DenseCurvature:
     lower: Array
 
     @classmethod
-    def factor(cls, matrix: Array) -> "DenseCurvature | None":
+    def factor(cls, matrix: Array) -> DenseCurvature | None:
         """Factor a symmetric matrix, or return None if it is not positive definite."""
         lower, failed = lapack.dpotrf(matrix, lower=True)
         return None if failed else cls(lower)
@@ -72,7 +72,7 @@ class Held(NamedTuple):
     levers: Array  # column i is the cheapest move that adds 1 to row i and nothing to the others
 
     @classmethod
-    def of(cls, curvature: DenseCurvature, rows: Array) -> "Held":
+    def of(cls, curvature: DenseCurvature, rows: Array) -> Held:
         """Work out the levers."""
         basis, triangle = np.linalg.qr(curvature.root @ rows.T)
         return cls(curvature, rows, curvature.root.T @ np.linalg.solve(triangle, basis.T).T)

@@ -97,7 +97,7 @@ class IterativeModel(Model):
     diagonal: Any = None  # of the likelihood's curvature, for each unit of the rows' total weight
 
     @classmethod
-    def of(cls, model: Model, root: PriorRoot) -> "IterativeModel":
+    def of(cls, model: Model, root: PriorRoot) -> IterativeModel:
         """Restate a likelihood, and estimate the diagonal that speeds up conjugate gradients."""
         intercept, n_predictors = model.design.coordinates.intercept, model.family.n_predictors
         values = model.design.values
@@ -142,7 +142,7 @@ class IterativeModel(Model):
         assert isinstance(self.prior, DiagonalPrior)
         return self.prior.precisions
 
-    def widened(self, scale: float) -> "IterativeModel":
+    def widened(self, scale: float) -> IterativeModel:
         """Multiply the slopes' prior scale."""
         return replace(self, prior=DiagonalPrior(self.root.target, self.root.precisions(scale)))
 
@@ -163,7 +163,7 @@ class IterativeModel(Model):
             terms[-1] = np.concatenate(terms[-1], axis=-1)
         return tuple(terms)
 
-    def factor(self, curvature: Any) -> "IterativeCurvature":
+    def factor(self, curvature: Any) -> IterativeCurvature:
         """Wrap the rows' weights."""
         return IterativeCurvature(self, curvature)
 

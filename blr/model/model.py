@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from .arrays import Array, Mask
 from .curvature import DenseCurvature
-from .design import Block, Coordinates, Design, Piece, Sums, add_sums
+from .design import Block, Coordinates, Design, Sums, add_sums
 from .likelihood import Family, Logit
 from .prior import GaussianPrior, Prior
 
@@ -65,8 +65,8 @@ class Model:
         width = beta.size // self.design.shape[1]
         return self.design.stack(lambda X, rows: self.eta(beta, X, rows).T, width).T
 
-    def over_parts(
-        self, function: Callable[["Model"], Piece], combine: Callable[[Any, Any], Any] = add_sums
+    def over_parts[Piece](
+        self, function: Callable[[Model], Piece], combine: Callable[[Any, Any], Any] = add_sums
     ) -> Piece:
         """Combine `function(part)` over parts that each fit in memory. Here there is only one."""
         return function(self)
@@ -131,7 +131,7 @@ class Model:
         """Gradient of the log posterior."""
         return self.evaluate(beta, value=False)[0]
 
-    def gram(self, weight_of: Callable[["Model", Block, slice], Array]) -> Array:
+    def gram(self, weight_of: Callable[[Model, Block, slice], Array]) -> Array:
         """Return `X'WX`, where `weight_of(part, X, rows)` gives each block's weights."""
 
         def part_gram(part: Model) -> Sums:
@@ -156,14 +156,14 @@ class Model:
         data = weight * gram if n_predictors == 1 else np.kron(weight, gram)
         return data + self.prior.precision(np.zeros(self.n_coef))
 
-    def with_columns(self, chosen: Mask) -> "Model":
+    def with_columns(self, chosen: Mask) -> Model:
         """The same rows with only some of the user's columns, counting the intercept's."""
         first = int(self.design.coordinates.intercept)
         values = self.design.values[:, chosen[first:]]
         return replace(self, design=Design.of(values, bool(first and chosen[0])))
 
     @cached_property
-    def subsample(self) -> "Model | None":
+    def subsample(self) -> Model | None:
         """A stand-in with at least a hundred rows a column, if that is far fewer than all."""
         n_rows, n_columns = self.design.shape
         step = min(n_rows // max(2000, 100 * n_columns), 32)  # it may have one of its own
@@ -174,7 +174,7 @@ class Model:
         rows = starts + np.random.default_rng(0).integers(step, size=len(starts))
         return self.thinned(rows, step)
 
-    def thinned(self, rows: Any, step: int) -> "Model":
+    def thinned(self, rows: Any, step: int) -> Model:
         """A stand-in made of some of the rows, each counting for `step` of them."""
         return replace(
             self,

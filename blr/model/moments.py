@@ -108,13 +108,13 @@ class Spread(NamedTuple):
     nonzero: Array  # the share of rows in which a column is not zero; 1 where that was not asked
 
     @classmethod
-    def of(cls, values: Matrix, weights: Array, zeros: bool = False) -> "Spread":
+    def of(cls, values: Matrix, weights: Array, zeros: bool = False) -> Spread:
         """Measure the columns of a matrix, and if asked how often each is zero."""
         total = float(weights.sum())
         nonzero = nonzero_shares(values, weights / total) if zeros else np.ones(values.shape[1])
         return cls(total, *column_moments(values, weights / total), two_values(values), nonzero)
 
-    def pooled(self, other: "Spread") -> "Spread":
+    def pooled(self, other: Spread) -> Spread:
         """Return the spread of both sets of rows together."""
         share, gap = other.total / (self.total + other.total), other.mean - self.mean
         variance = (1 - share) * (self.variance + share * gap**2) + share * other.variance

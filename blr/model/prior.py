@@ -40,7 +40,7 @@ class GaussianPrior:
     target: Array
 
     @classmethod
-    def flat(cls, n_coef: int) -> "GaussianPrior":
+    def flat(cls, n_coef: int) -> GaussianPrior:
         """Return the prior that says nothing."""
         return cls(np.zeros((0, n_coef)), np.zeros(0))
 
@@ -71,7 +71,7 @@ class GaussianPrior:
         noise = rng.standard_normal((len(self.rows), count))
         return np.linalg.solve(self.rows, self.target[:, None] + noise).T.astype(float)
 
-    def widened(self, groups: Sequence[Indices], scales: Iterable[float]) -> "GaussianPrior":
+    def widened(self, groups: Sequence[Indices], scales: Iterable[float]) -> GaussianPrior:
         """Multiply the scale of each group of rows. Zero stands for 1e-8, which pins the group."""
         factors = np.ones(len(self.rows))
         for rows, scale in zip(groups, scales, strict=True):

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
+lazy from scipy.sparse import csr_array
 
 from .arrays import Array, Indices, Mask
 
@@ -19,8 +21,6 @@ def contrast_root(levels: Indices) -> Any:
 
     Give every level, the baseline too, an independent effect: a contrast is then a difference.
     """
-    from scipy.sparse import csr_array
-
     owners, cells, signs = np.arange(len(levels)), levels + 1, np.ones(len(levels))
     for factor in np.flatnonzero(np.ptp(levels, axis=0)):
         baselines = cells * (np.arange(levels.shape[1]) != factor)
@@ -42,10 +42,8 @@ class PriorRoot:
     slopes: Mask  # these are what tuning rescales
     by_default: Mask  # with many classes, these treat the baseline class like any other
 
-    def for_predictors(self, count: int) -> "PriorRoot":
+    def for_predictors(self, count: int) -> PriorRoot:
         """Return the prior for that many linear predictors, one after another."""
-        from scipy import sparse
-
         if count == 1:
             return self
         mixing = {True: contrast_root(np.arange(count)[:, None]), False: sparse.eye_array(count)}

@@ -30,7 +30,7 @@ class RowSpace:
     axes: Array  # orthonormal columns
 
     @classmethod
-    def of(cls, X: Block, root: PriorRoot) -> "RowSpace":
+    def of(cls, X: Block, root: PriorRoot) -> RowSpace:
         """Find axes that span the rows, and the prior's mean."""
         rows, target = X.dense() @ root.matrix[:, root.slopes], root.target[root.slopes]
         if target.any():

@@ -38,7 +38,7 @@ class Penalised(Model):
     value_noise = 1e-9  # from the determinant
 
     @classmethod
-    def of(cls, model: Model) -> "Penalised":
+    def of(cls, model: Model) -> Penalised:
         """Add the penalty to a model with a flat prior."""
         return cls(model.design, model.counts, model.family, model.prior, model.offset)
 

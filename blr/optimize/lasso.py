@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import xlogy
+lazy from scipy import sparse
 
 from ..model.arrays import Array, Indices, Mask
 from ..model.design import Coordinates, Design, as_dense
@@ -38,7 +39,7 @@ class Standardised:
     usable: Mask
 
     @classmethod
-    def of(cls, model: Model, l1_ratio: float, factors: Array, standardize: bool) -> "Standardised":
+    def of(cls, model: Model, l1_ratio: float, factors: Array, standardize: bool) -> Standardised:
         """Measure the columns, and restate the penalty for their standardised coefficients."""
         counts, intercept = model.counts / model.counts.sum(), model.design.coordinates.intercept
         mean, variance = column_moments(model.design.values, counts.sum(axis=0))
@@ -66,8 +67,6 @@ class Standardised:
             Z[:, 1:] = as_dense(chosen) - mean[1:] if mean.any() else as_dense(chosen)
             Z /= self.scale[columns].astype(dtype)
         else:
-            from scipy import sparse
-
             Z = sparse.hstack([np.full((chosen.shape[0], 1), constant), chosen], "csr", float)
             Z, mean = Z @ sparse.diags_array(1 / self.scale[columns]), np.zeros_like(mean)
         prior = GaussianPrior.flat(self.model.family.n_predictors * len(columns))
@@ -83,7 +82,7 @@ class Standardised:
             isinstance(design.values, np.ndarray) and design.dtype is np.float64 and ordinary
         )
 
-    def in_single_precision(self) -> "Standardised":
+    def in_single_precision(self) -> Standardised:
         """Return the same problem on a standardised float32 copy, which halves every pass."""
         values = np.empty(self.model.design.values.shape, np.float32)
         np.subtract(self.model.design.values, self.mean[1:], out=values)

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+lazy from scipy.sparse import csc_array
 
 from ..errors import ConvergenceError
 from ..model.arrays import Array, Indices
 from ..model.model import Model
+lazy from .coordinate_descent import descend_with_columns, descend_with_gram
 
 # %% ../../nbs/optimize/proximal_newton.ipynb #1663e8e2
 MOST_FOR_GRAM = 1500  # coefficients; beyond this, coordinate descent works on the columns
@@ -37,8 +39,6 @@ class Parabola:
 
     @cached_property
     def _columns(self) -> tuple[Array, Indices, Indices, Array]:
-        from scipy.sparse import csc_array
-
         columns = csc_array(self.model.design.values)
         weight = self.model.family.weight(self.model.predictors(self.beta), self.model.counts)
         return columns.data, columns.indices.astype(np.intp), columns.indptr.astype(np.intp), weight
@@ -47,8 +47,6 @@ class Parabola:
         self, beta: Array, gradient: Array, l1: Array, l2: Array, tolerance: float
     ) -> Array:
         """Return the minimum of the penalty plus the parabola that has this gradient at `beta`."""
-        from blr.optimize.coordinate_descent import descend_with_columns, descend_with_gram
-
         new = beta.copy()
         if len(beta) <= MOST_FOR_GRAM:
             descend_with_gram(self._gram, new, gradient.copy(), l1, l2, tolerance)

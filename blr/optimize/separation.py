@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import linprog
 
 from ..errors import ConvergenceError
 from ..model.arrays import Array, Indices, Mask
@@ -61,8 +62,6 @@ def typical_sizes(design: Design) -> Array:
 # %% ../../nbs/optimize/separation.ipynb #c951b615
 def ruled_out(design: Design, seen: Mask) -> Mask:
     """Mark each (class, row) whose probability some direction sends to 0 while harming no row."""
-    from scipy.optimize import linprog
-
     n_classes, sizes = len(seen), typical_sizes(design)
     lengths = design.stack(lambda X, _: np.linalg.norm(X.dense() / sizes, axis=1))
     lengths[lengths == 0] = 1.0

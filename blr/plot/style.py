@@ -13,6 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+lazy import matplotlib.pyplot as plt
 
 from ..api.display import printable
 
@@ -60,8 +61,6 @@ def axes_or_new(ax: Axes | None, height: float = 3.6) -> Axes:
     """Return the axes given, or those of a new figure."""
     if ax is not None:
         return ax
-    import matplotlib.pyplot as plt
-
     return plt.subplots(figsize=(6.4, height), layout="constrained")[1]
 
 

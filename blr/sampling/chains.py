@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+lazy from tqdm import tqdm
 
 from ..model.arrays import Array
 from ..model.curvature import Gaussian
@@ -74,8 +75,6 @@ def with_progress(
             if bar is not None:
                 bar.update(size(item))
             elif time.monotonic() - started > QUIET_SECONDS:
-                from tqdm import tqdm
-
                 bar = tqdm(total=total, initial=done, desc=label, unit="step", leave=False)
                 stack.enter_context(bar)
             yield item

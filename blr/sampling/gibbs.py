@@ -17,12 +17,11 @@ from ..model.design import Block, Sums
 from ..model.likelihood import Logit
 from ..model.model import Model
 from .hamiltonian import hamiltonian
+lazy from .polyagamma import LARGEST_SHAPE, draw_polyagamma
 
 # %% ../../nbs/sampling/polya_gamma_gibbs.ipynb #7b5d39fc
 def gibbs_sweep(model: Model, rng: np.random.Generator) -> Callable[[Array], Array]:
     """Return the plain sampler's move, for coefficients of shape (chain, coefficient)."""
-    from blr.sampling.polyagamma import LARGEST_SHAPE, draw_polyagamma
-
     if not isinstance(model.family, Logit):
         raise UnsupportedError("method='gibbs' needs two classes and the logit link.")
     trials = model.counts.sum(axis=0, dtype=float)

@@ -57,7 +57,7 @@ def travel(
     momentum: Array,
     angle: Array,
     kicks: int,
-    quick: "QuickLogit | None" = None,
+    quick: QuickLogit | None = None,
 ) -> tuple[Particles, Array]:
     """Turn each chain through its `angle`, in `kicks` rotations with a kick between each two."""
 
@@ -86,7 +86,7 @@ def transition(
     start: Particles,
     kicks: int,
     rng: np.random.Generator,
-    quick: "QuickLogit | None" = None,
+    quick: QuickLogit | None = None,
 ) -> tuple[Particles, Array]:
     """Move every chain once. Also return the probability with which each move was accepted."""
     chains = len(start.z)

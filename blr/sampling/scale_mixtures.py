@@ -23,6 +23,8 @@ from .diagnostics import check_chains
 from .groups import move_sds_with_effects, redraw_group_sds
 from .hamiltonian import place, retuned, transition
 from .heavy_tails import Stretch, redraw_student_scales, stretch
+lazy from .horseshoe import glide, move_overall_scale, sweep_coordinates
+lazy from .polyagamma import draw_polyagamma
 
 # %% ../../nbs/sampling/scale_mixtures.ipynb #0800e79b
 def draws_by_rows(model: Model, prior: Hierarchy) -> bool:
@@ -39,7 +41,7 @@ def suits_gliding(model: Model, prior: Hierarchy) -> bool:
     """Whether the horseshoe's Hamiltonian move applies, and is worth its cost."""
     applies = prior.shrunk.any() and not (prior.group_sizes or prior.flat.any())
     applies &= np.abs(prior.loc).max() < 100  # or single precision would blur those coefficients
-    return bool(applies and model.counts.sum() <= min(4000, 20 * prior.shrunk.sum()))
+    return bool(applies and model.counts.sum() <= min(4000, 20 * int(prior.shrunk.sum())))
 
 
 class Glider:
@@ -65,8 +67,6 @@ class Glider:
 
     def move(self, beta: Array, scales: Scales, rng: np.random.Generator) -> None:
         """Update the coefficients and the scales in place."""
-        from blr.sampling.horseshoe import glide
-
         steps = self.distances / self.kicks
         self.chances.append(
             glide(self.likelihood, self.gradient, self.prior, beta, scales, steps, self.kicks, rng)
@@ -143,16 +143,12 @@ class Chains:
 
     def gibbs(self, jointly: bool) -> None:
         """Draw Pólya-Gamma variables, and then the coefficients given them."""
-        from blr.sampling.polyagamma import draw_polyagamma
-
         model, prior, scales = self.likelihood, self.prior, self.scales
         eta = model.predictors(self.beta)[:, 0].astype(float)
         omega = draw_polyagamma(model.counts.sum(axis=0), eta, self.rng)
         kappa = (model.counts[1] - model.counts[0]) / 2
         pulls, which = kappa - omega * self.offset, np.flatnonzero(prior.shrunk)
         if len(which):
-            from blr.sampling.horseshoe import sweep_coordinates
-
             curvatures, scores = omega @ self.squares.T, kappa - omega * eta
 
         def one_chain(chain: int) -> None:
@@ -213,8 +209,6 @@ class Chains:
         if self.glider:
             self.glider.move(self.beta, scales, rng)
         if prior.shrunk.any() and (jointly or not self.glider):
-            from blr.sampling.horseshoe import move_overall_scale
-
             error = 1.6 / np.sqrt(self.likelihood.counts.sum())  # about one standard error
             # First carry along what the data can hardly see, and then everything.
             for edge, longest in (3 * error, 2.2), (1e3, 0.4 if step % 3 else 2.2):
