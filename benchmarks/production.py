@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import psutil
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from timing import Row, ask, ask_each, ms, once, timed, versus
@@ -49,6 +50,34 @@ def scores(name: str, figures: np.ndarray) -> Row:
         "time: blr": ms(our_time),
         "scikit-learn's": f"{ms(their_time)} ({their_time / our_time:.1f}x)",
     }
+
+
+def coverage() -> Iterator[Row]:
+    """How often the estimator's 95% intervals hold the true probability, under its own prior."""
+    for n, d, classes in (
+        (30, 3, 2),
+        (200, 10, 2),
+        (100, 50, 2),
+        (60, 150, 2),
+        (100, 10, 3),
+        (150, 5, 4),
+    ):
+        shares = []
+        for rng in np.random.default_rng(0).spawn(200):
+            X = rng.normal(size=(n + 50, d))
+            scale = 1.25 * min(1, np.sqrt(10 / d)) * abs(rng.standard_t(3))
+            slopes = rng.normal(0, scale / np.sqrt(2), (d, classes))
+            chances = softmax(X @ slopes + rng.normal(0, 0.5, classes), axis=1)
+            y = rng.multinomial(1, chances[:n]).argmax(axis=1)
+            if len(set(y)) == classes:
+                model = blr.BayesianLogisticRegression(random_state=0).fit(X[:n], y)
+                lower, upper = np.moveaxis(model.predict_interval(X[n:]), -1, 0)
+                truth = chances[n:, 1] if classes == 2 else chances[n:]
+                shares.append(np.mean((lower <= truth + 1e-15) & (truth <= upper + 1e-15)))
+        yield {
+            "rows, columns, classes": f"{n}, {d}, {classes}",
+            "covered": f"{np.mean(shares):.1%} ± {np.std(shares) / np.sqrt(len(shares)):.1%}",
+        }
 
 
 def one_row() -> Iterator[Row]:

@@ -18,7 +18,7 @@ import pandas as pd
 from accuracy import sweep
 from arviz_stats.base import array_stats
 from calls import growth, large_calls, peak_memory, shapes, small_calls
-from production import estimator, one_row, online, sparse_mode, streamed, wide, widgets
+from production import coverage, estimator, one_row, online, sparse_mode, streamed, wide, widgets
 from sklearn.metrics import log_loss
 from timing import HERE, OPTIMISERS, Row, Timed, ask, ask_each, ms, once, python_of, timed, versus
 from workloads import (
@@ -326,6 +326,7 @@ SECTIONS: list[Callable[[], Iterator[Row]]] = [
     lasso,
     hierarchical,
     estimator,
+    coverage,
     one_row,
     online,
     sparse_mode,

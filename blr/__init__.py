@@ -28,7 +28,7 @@ from blr.errors import (
     SeparationError,
     UnsupportedError,
 )
-from blr.inputs.priors import Cauchy, Flat, HalfNormal, Horseshoe, Normal, StudentT, Tuned
+from blr.inputs.priors import Cauchy, Flat, HalfNormal, HalfStudentT, Horseshoe, Normal, StudentT, Tuned
 lazy from blr import explore, plot
 lazy from blr.api.estimator import BayesianLogisticRegression
 
@@ -46,6 +46,7 @@ __all__ = [
     "Flat",
     "FormulaError",
     "HalfNormal",
+    "HalfStudentT",
     "HeavyTailWarning",
     "HierarchicalPosterior",
     "Horseshoe",

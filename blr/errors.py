@@ -4,10 +4,13 @@
 
 # %% auto #0
 __all__ = ['InputError', 'FormulaError', 'UnsupportedError', 'NoRowsError', 'FileFormatError', 'UndeterminedError',
-           'SeparationError', 'CollinearityError', 'ConvergenceError', 'ConvergenceWarning', 'HeavyTailWarning',
+           'SeparationError', 'CollinearityError', 'ConvergenceError', 'ConvergenceWarning', 'HeavyTailWarning', 'warn',
            'listing']
 
 # %% ../nbs/errors.ipynb #87152994
+import os
+import sys
+import warnings
 from collections.abc import Sequence
 
 # %% ../nbs/errors.ipynb #80e1e35e
@@ -63,6 +66,12 @@ class HeavyTailWarning(UserWarning):
     """A posterior mean or standard deviation does not exist, and is reported as NaN."""
 
 # %% ../nbs/errors.ipynb #d202e97e
+def warn(message: str, category: type[Warning]) -> None:
+    """Give a warning that points at the user's own line, however deep in blr it arose."""
+    package = sys.modules["blr"].__path__[0] + os.sep
+    warnings.warn(message, category, skip_file_prefixes=(package,))
+
+
 def listing(items: Sequence[object], most: int = 8) -> str:
     """Quote the first few items for a message.
 

@@ -46,7 +46,7 @@ def awkward(seed):
     if kind == "offset":
         offset = rng.normal(rng.normal(0, 3), 2, n)
     if kind == "weights":
-        weights = rng.choice([0.2, 1, 3, 50], n)
+        weights = rng.choice([1, 1, 3, 50], n) / (1 if seed % 2 else 11)  # whole, or light
     eta = X @ rng.normal(0, 1.2, d) + offset + (-np.log(n / 3) if kind == "rare" else 0.3)
     y = 1 * (eta > 0 if kind == "separated" else rng.random(n) < expit(eta))
     if kind == "outlier":

@@ -51,6 +51,12 @@ MAKERS = {
     "estimate": lambda: blr.mle(
         "y ~ cr(x, df=3) + log(year)", people(), link="cloglog"
     ).with_errors("HC0"),
+    "clustered": lambda: blr.mle("y ~ x + g / band", people()[:14:-1]).with_errors(
+        "cluster", np.arange(105) % 7
+    ),
+    "widened": lambda: blr.fit(
+        "I(x > 0) ~ I(x + year / 9) + year", people(), prior="evidence", method="variational"
+    ),
     "firth": lambda: blr.firth("y ~ x + g", people()),
     "path": lambda: blr.elastic_net("z ~ x + g", people(), penalties=[0.1, 0.01], cv=3, rng=0),
     "discriminant": lambda: blr.discriminant("z ~ x + year", people()),

@@ -20,7 +20,7 @@ def test_summary_plots_and_loo(method):
     ours = post.loo()
     assert az.loo(idata).elpd == pytest.approx(ours.elpd, abs=4 * ours.mcse * np.sqrt(120))
     az.plot_trace(idata)
-    az.plot_forest(idata)
+    az.plot_dist(idata)
     assert len(plt.get_fignums()) == 2
     plt.close("all")
 

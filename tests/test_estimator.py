@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn import datasets
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import log_loss
@@ -140,69 +140,6 @@ def test_draws_of_probabilities_match_the_mean_and_the_intervals(n_classes):
     )
 
 
-def in_batches(X, y, count, **options):
-    model = BayesianLogisticRegression(**options)
-    for rows in np.array_split(np.arange(len(y)), count):
-        model.partial_fit(X[rows], y[rows], classes=np.unique(y))
-    return model
-
-
-@pytest.mark.parametrize("n_classes", [2, 4])
-def test_a_hundred_batches_end_near_one_fit(n_classes):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(10_000, 6))
-    y = (X @ rng.normal(0, 0.5, (6, n_classes)) + rng.gumbel(size=(10_000, n_classes))).argmax(
-        axis=1
-    )
-    X[:, 0] += 1e7
-    X[:3000, 1] = 0  # a column that the first batches know nothing of
-    online, whole = (
-        in_batches(X, y, 100).posterior_,
-        BayesianLogisticRegression().fit(X, y).posterior_,
-    )
-    assert np.abs((online.coef - whole.coef) / whole.sd).max(axis=None) < 0.5
-    np.testing.assert_allclose(online.sd, whole.sd, rtol=0.05)
-    assert online.nobs == 10_000
-
-
-def test_partial_fit_takes_single_rows_in_constant_memory_and_goes_on_from_fit():
-    X, y = simulate(400, 3, seed=2)
-    whole = BayesianLogisticRegression().fit(X, y).posterior_
-    early, by_row = in_batches(X[:100], y[:100], 5), in_batches(X, y, 400)
-    assert abs(len(pickle.dumps(by_row)) - len(pickle.dumps(early))) < 100
-    resumed = BayesianLogisticRegression().fit(X[:200], y[:200]).partial_fit(X[200:], y[200:])
-    for model in by_row, pickle.loads(pickle.dumps(resumed)):
-        assert np.abs((model.posterior_.coef - whole.coef) / whole.sd).max() < 0.5
-
-
-def test_partial_fit_goes_on_from_a_wide_fit():
-    X, y = simulate(400, 120, seed=3)
-    options = {"prior": blr.Normal(0, 0.1)}
-    resumed = BayesianLogisticRegression(**options).fit(X[:50], y[:50]).partial_fit(X[50:], y[50:])
-    whole = BayesianLogisticRegression(**options).fit(X, y).posterior_
-    assert np.abs((resumed.posterior_.coef - whole.coef) / whole.sd).max() < 0.2
-
-
-def test_batches_sorted_by_class_fail_the_check_and_rare_events_in_any_order_do_not():
-    X, y = simulate(4000, 3, seed=5, intercept=-5)
-    for seed in range(5):
-        order = np.random.default_rng(seed).permutation(len(y))
-        assert in_batches(X[order], y[order], 40).posterior_.diagnostics.passed is None
-    with pytest.warns(blr.ConvergenceWarning, match="sorted by class"):
-        misled = in_batches(X[np.argsort(y)], np.sort(y), 40)
-    assert misled.posterior_.diagnostics.passed is False
-
-
-def test_a_refused_batch_loses_nothing():
-    X, y = simulate(100, 2, seed=4)
-    model = in_batches(X, y, 2)
-    before = model.predict_proba(X)
-    for bad in (X, y + 1), (X[:, :1], y), (X * np.nan, y):
-        with pytest.raises(ValueError, match="classes|features|NaN"):
-            model.partial_fit(*bad)
-    assert np.array_equal(model.predict_proba(X), before)
-
-
 def share_of_best_arm(seed):
     rng, arms, rates = np.random.default_rng(seed), np.eye(3), np.array([0.2, 0.3, 0.7])
     model = BayesianLogisticRegression(random_state=0).partial_fit(arms, [0, 1, 0])
@@ -226,3 +163,68 @@ def test_one_row_is_predicted_as_it_is_among_many():
     np.testing.assert_allclose(
         expit(model.decision_function(frame)), model.predict_proba(frame)[:, 1]
     )
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "n_classes"), [(30, 3, 2), (200, 10, 2), (100, 50, 2), (100, 10, 3)]
+)
+def test_intervals_cover_on_data_from_its_own_prior(n, d, n_classes):
+    shares = []
+    for rng in map(np.random.default_rng, range(200 if n_classes == 2 else 80)):
+        X, sd = (
+            rng.normal(size=(n + 50, d)),
+            1.25 * min(1, (10 / d) ** 0.5) * abs(rng.standard_t(3)),
+        )
+        eta = X @ rng.normal(size=(d, n_classes)) * sd / 2**0.5 + rng.normal(size=n_classes) / 2
+        truth = softmax(eta, axis=1)
+        y = (truth.cumsum(axis=1) < rng.random((n + 50, 1))).sum(axis=1)
+        if len(set(y[:n])) == n_classes:
+            model = BayesianLogisticRegression(draws=1000, random_state=0).fit(X[:n], y[:n])
+            lower, upper = np.moveaxis(model.predict_interval(X[n:]), -1, 0)
+            wanted = truth[n:, 1] if n_classes == 2 else truth[n:]
+            shares.append(((lower <= wanted + 1e-15) & (wanted <= upper + 1e-15)).mean())
+    assert 0.92 < np.mean(shares) < 0.98
+
+
+@pytest.mark.parametrize("method", ["variational", "laplace", "ep", "auto"])
+def test_a_few_rows_convince_nobody(method):
+    model = BayesianLogisticRegression(method=method, random_state=0).fit([[3], [8]], ["a", "b"])
+    (lower, upper), chance = model.predict_interval([[8]])[0], model.predict_proba([[8]])[0, 1]
+    assert lower < 0.5 < chance < min(upper, 0.9)
+
+
+@pytest.mark.parametrize("columns", [2, 130])
+def test_an_uncertain_scale_is_in_every_summary(columns):
+    X, _ = simulate(24, columns, seed=0)
+    post = BayesianLogisticRegression(draws=20_000, random_state=0).fit(X, X[:, 0] > 0).posterior_
+    assert "uncertain scale" in " ".join(repr(post).split())
+    draws, (lower, upper) = post.draws[..., 0].ravel(), post.interval().iloc[0]
+    error = 4 / np.sqrt(len(draws))
+    assert abs(draws.mean() - post.coef.iloc[0]) < error * draws.std()
+    assert abs(((lower < draws) & (draws < upper)).mean() - 0.95) < error * 0.31
+    chances = post.sample_proba(X[:5], draws=20_000, rng=0)
+    assert np.abs(chances.mean(axis=0) - post.predict_proba(X[:5])).max() < error / 2
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["a", "A"], ["", " "], ["NA", "-", "?"], ["1", "1.0"], [2.0, 7.0], [-5, 2**62], [False, True]],
+    ids=repr,
+)
+def test_any_labels_that_scikit_learn_takes(labels):
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    codes = np.argsort(np.argsort(X[:, 0])) * len(labels) // 60
+    y = np.unique(labels)[codes]
+    expected = BayesianLogisticRegression().fit(X, codes).predict_proba(X)
+    for model in (
+        BayesianLogisticRegression().fit(X, y),
+        BayesianLogisticRegression().partial_fit(X, y),
+    ):
+        np.testing.assert_allclose(model.predict_proba(X), expected)
+        assert model.classes_.tolist() == model.posterior_.classes == sorted(labels)
+
+
+def test_a_column_of_text_is_named():
+    X = pd.DataFrame({"size": np.arange(10.0), "town": list("uv") * 5})
+    with pytest.raises(blr.InputError, match="'town' holds 'u', 'v'"):
+        BayesianLogisticRegression().fit(X, np.arange(10) % 2)

@@ -275,7 +275,7 @@ def test_an_array_changed_after_the_fit_is_noticed():
 
 def test_tuning_reaches_the_fixed_point_when_the_first_round_overshoots():
     X, y = simulate(500, 90, seed=6)
-    post = blr.fit(X, y, prior="evidence", method="laplace")
-    prior_sd = post.prior_scales["slopes"] * 2.5 / (2 * X.std(axis=0))
+    post = blr.fit(X, y, prior=blr.Tuned(blr.Normal(0, 1.25)), method="laplace")
+    prior_sd = post.prior_scales["slopes"] * 1.25
     effective = 90 - np.square(post.sd[1:] / prior_sd).sum()
     assert np.square(post.coef[1:] / prior_sd).sum() == pytest.approx(effective, rel=0.02)

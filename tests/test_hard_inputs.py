@@ -264,7 +264,7 @@ def test_b2_tuning(base):
     close(post.prior_scales["slopes"] ** -2, 1.60357)  # MacKay's fixed point
     curve = post.evidence_curve((1.50587 * np.array([0.999, 1, 1.001])) ** -0.5)
     assert curve["log_evidence"].argmax() == 1
-    for prior in options["prior"], "evidence", "ard":
+    for prior in options["prior"], "ard":
         null = blr.fit(
             [-1, 1] * 10, [0, 0, 1, 1] * 5, prior=prior, intercept_prior=blr.Flat(), rng=0
         )

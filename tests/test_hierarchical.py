@@ -1,6 +1,5 @@
 import pickle
 import tracemalloc
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.special import expit, log_expit, softmax
 from threadpoolctl import threadpool_limits
-from truth import assert_quantile, assert_same_posterior, simulate, with_ones
+from truth import (
+    assert_matches_weighted,
+    assert_quantile,
+    assert_same_posterior,
+    simulate,
+    with_ones,
+)
 
 import blr
 from blr.sampling.heavy_tails import tail_exponents
@@ -66,16 +71,6 @@ def test_simulation_based_calibration(make_case):
     assert stats.chisquare(counts, axis=1).pvalue.min() > 0.001
 
 
-def assert_matches_weighted(draws, points, log_weights):
-    """Compare quantiles with those of a very large weighted sample from the prior."""
-    weights, order = softmax(log_weights), np.argsort(points, axis=0)
-    assert 1 / (weights @ weights) > 30_000
-    for share in 0.05, 0.5, 0.95:
-        cut = (weights[order].cumsum(axis=0) < share).sum(axis=0)
-        quantiles = np.take_along_axis(points, order, axis=0)[cut, range(points.shape[1])]
-        assert_quantile(SimpleNamespace(draws=draws), quantiles, share)
-
-
 @pytest.mark.parametrize("shape", [(20, 3), (6, 9)])
 def test_the_horseshoe_matches_importance_sampling_on_tall_and_wide_data(shape):
     (n, d), rng, size = shape, np.random.default_rng(0), 10**6
@@ -120,6 +115,7 @@ def test_nested_groups_with_a_heavy_tail_and_an_offset_match_importance_sampling
         offset="o",
         prior=blr.StudentT(3),
         intercept_prior=UNIT,
+        group_prior=blr.HalfNormal(1),
         link=link,
         method=method,
         rng=0,

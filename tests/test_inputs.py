@@ -259,7 +259,7 @@ def changed(data, name, value):
         (lambda d: d.assign(x=[f"${1000 * v:,.0f}" for v in d.x]), "mostly looks like numbers"),
         (lambda d: d.assign(a=[f"id{i}" for i in d.index]), "like an identifier"),
         (lambda d: d.assign(a="p"), "only the level 'p'"),
-        (lambda d: d.assign(x=pd.Timestamp("2020-01-01")), "'x' holds Timestamp"),
+        (lambda d: d.assign(x=pd.Timestamp("2020-01-01")), "'x' holds dates"),
         (lambda d: d.assign(x=datetime.date(2020, 1, 1)), "'x' holds date"),
         (lambda d: d.assign(x=d.x * 1j), "'x' holds complex"),
         (lambda d: changed(d, "x", 1e200), r"'x' is 1e\+200 in row 0"),

@@ -96,7 +96,7 @@ def test_no_formula_does_anything_but_fit_or_name_its_fault(tmp_path, monkeypatc
         "scale( z , ddof= 1 ) : x",
         "( x + z ) ** 2",
     ]
-    for _ in range(3000):
+    for _ in range(4000):
         words = chooser.choice(seeds).split()
         for _ in range(chooser.randint(1, 2)):
             place = chooser.randrange(len(words) + 1)

@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from saved_results import MAKERS, answers, people
+from saved_results import MAKERS, answers, columns, people
 from truth import simulate
 
 import blr
+from blr.api.storage import VERSION
 
 FIXTURES = sorted((Path(__file__).parent / "saved").glob("*/*.blr"))
 
@@ -53,7 +54,7 @@ def test_files_from_every_format_version_open_whole(path):
 
 
 def test_there_is_a_fixture_for_every_kind():
-    assert {path.stem for path in FIXTURES} == set(MAKERS)
+    assert {path.stem for path in FIXTURES if path.parent.name == str(VERSION)} == set(MAKERS)
 
 
 def test_jobs_that_need_rows_ask_for_them(tmp_path):
@@ -130,8 +131,8 @@ def rewritten(path, edit=lambda text: text, **members):
 def test_foreign_newer_and_oversized_files_are_named(tmp_path):
     path = tmp_path / "model.blr"
     assert blr.load(rewritten(path)).method == "ep"
-    with pytest.raises(blr.FileFormatError, match="version 2.*upgrade"):
-        blr.load(rewritten(path, lambda text: text.replace('"version": 1', '"version": 2')))
+    with pytest.raises(blr.FileFormatError, match="version 99.*upgrade"):
+        blr.load(rewritten(path, lambda text: text.replace('"version": 1', '"version": 99')))
     with pytest.raises(blr.FileFormatError, match="would unpack"):
         blr.load(rewritten(path, **{"0.npy": bytes(10**8)}))
     np.savez(tmp_path / "arrays.npz", a=[1])
@@ -184,3 +185,11 @@ def test_truncated_and_corrupted_files_are_refused_or_unharmed(tmp_path):
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x11]) + whole[place + 1 :])
         with suppress(blr.FileFormatError):
             assert answers("gaussian", blr.load(path)) == expected
+
+
+@pytest.mark.parametrize("name", ["gaussian", "softmax", "groups", "wide", "iterative"])
+def test_a_posterior_from_version_1_can_be_updated_and_saved_again(name, tmp_path):
+    old = blr.load(FIXTURES[0].with_stem(name))
+    rows = (columns(), np.arange(12) % 2) if name == "wide" else people()
+    assert reloaded(old.update(rows, data=rows), tmp_path).nobs == 2 * old.nobs
+    assert answers(name, reloaded(old, tmp_path)) == answers(name, old)

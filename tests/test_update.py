@@ -37,8 +37,17 @@ def test_the_first_fits_prior_and_transforms_are_kept():
     prior = blr.Normal(0, 2.5 / (2 * first["x"].std(ddof=0)))
     whole = blr.fit(x, frame["y"], intercept=False, prior=prior, method="laplace")
     np.testing.assert_allclose(updated.summary(), whole.summary())
-    tuned = blr.fit("z ~ x + g", first, prior="evidence", rng=0)
-    assert tuned.update(later).prior_scales == tuned.prior_scales
+
+
+@pytest.mark.parametrize("method", ["laplace", "variational"])
+@pytest.mark.parametrize("columns", [4, 130])
+def test_updating_tunes_again(method, columns):
+    X, y = simulate(110, columns, seed=1)
+    options = {"prior": blr.Tuned(blr.Normal(0, 1)), "intercept_prior": blr.Normal(0, 3)}
+    first = blr.fit(X[:12], y[:12], method=method, **options)
+    updated, whole = first.update(X[12:], y[12:]), blr.fit(X, y, method=method, **options)
+    assert updated.prior_scales == pytest.approx(whole.prior_scales, rel=1e-4)
+    assert np.abs((updated.coef - whole.coef) / whole.sd).max() < 1e-3
 
 
 def test_a_stored_result_updates_from_its_rows():

@@ -1,11 +1,12 @@
 """Independent answers, computed with no blr code, and ways to compare with them."""
 
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 from arviz_stats.base import array_stats
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit, logsumexp
+from scipy.special import expit, log_expit, logsumexp, softmax
 
 
 def simulate(n, d, seed, intercept=-0.3, signal=1.5):
@@ -112,3 +113,13 @@ def assert_same_posterior(post, other):
     for moment, ours, theirs in ("mean", post.coef, other.coef), ("sd", post.sd, other.sd):
         errors = [monte_carlo_errors(each, method=moment) for each in (post, other)]
         np.testing.assert_array_less(np.abs(np.ravel(ours - theirs)), 4 * np.hypot(*errors))
+
+
+def assert_matches_weighted(draws, points, log_weights):
+    """Compare quantiles with those of a very large weighted sample from the prior."""
+    weights, order = softmax(log_weights), np.argsort(points, axis=0)
+    assert 1 / (weights @ weights) > 30_000
+    for share in 0.05, 0.5, 0.95:
+        cut = (weights[order].cumsum(axis=0) < share).sum(axis=0)
+        quantiles = np.take_along_axis(points, order, axis=0)[cut, range(points.shape[1])]
+        assert_quantile(SimpleNamespace(draws=draws), quantiles, share)

@@ -8,15 +8,21 @@ __all__ = ['MAX_DRAWN_VALUES', 'MOST_REWEIGHTED', 'require_draws', 'read_scales'
 
 # %% ../../nbs/api/checking.ipynb #423064d8
 import numbers
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 lazy import pandas as pd
 
-from ..assess.loo import BAD_K, Loo, gaussian_loo, psis_loo, refit_without, total_and_error
-from ..errors import ConvergenceWarning, InputError, UnsupportedError
+from blr.assess.loo import (
+    Loo,
+    gaussian_loo,
+    largest_reliable_k,
+    psis_loo,
+    refit_without,
+    total_and_error,
+)
+from ..errors import ConvergenceWarning, InputError, UnsupportedError, warn
 from ..inputs.problem import Problem
 from ..model.arrays import Array
 from ..model.design import Block
@@ -62,17 +68,32 @@ def leave_one_out(
         widest = calm_limit(model, tolerance_for(4000)) if route.runs else 0.5
         scores = gaussian_loo(model, route.gaussian, draws, copies, widest)
     left_out, left_in, pareto_k, variance = scores
-    bad = np.flatnonzero(pareto_k > BAD_K)
+    threshold = largest_reliable_k(len(draws))
+    bad = np.flatnonzero(pareto_k > threshold)
     if len(bad) and not refit:
-        message = f"Pareto k is above {BAD_K} for {len(bad):,} row(s), so this score is too high."
-        warnings.warn(f"{message} Use refit=True.", ConvergenceWarning, stacklevel=3)
+        message = (
+            f"Pareto k is above {threshold:.2g} for {len(bad):,} row(s), so this score is too high."
+        )
+        warn(f"{message} Use refit=True.", ConvergenceWarning)
         bad = bad[:0]
     for row in with_progress(bad, len(bad), "refitting", lambda _: 1):
         left_out[row], variance[row] = refit_without(model, row, copies, solve)
     pointwise = left_out + outcome.log_choose
     elpd, se = total_and_error(pointwise, copies)
     p_loo, mcse = float(copies @ (left_in - left_out)), float(np.sqrt(copies**2 @ variance))
-    return Loo(elpd, se, p_loo, mcse, rows[bad], pointwise, pareto_k, rows, outcome.counts, copies)
+    return Loo(
+        elpd,
+        se,
+        p_loo,
+        mcse,
+        rows[bad],
+        pointwise,
+        pareto_k,
+        rows,
+        outcome.counts,
+        copies,
+        threshold,
+    )
 
 # %% ../../nbs/api/checking.ipynb #64d5d6fb
 def same_rows(first: Loo, second: Loo) -> bool:

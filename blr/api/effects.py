@@ -22,6 +22,7 @@ from blr.inputs.counterfactuals import (
     require_unchanged,
     slope_of_design,
 )
+from ..inputs.encoder import SEEN_CELLS, sources_of
 from ..inputs.problem import Problem
 from ..model.arrays import Array
 
@@ -43,7 +44,11 @@ def plan_effects(
 ) -> tuple[list[tuple[Any, ...]], Callable[[Array], Array]]:
     """Name each effect asked for, and return a function of the coefficients that computes them."""
     classes = problem.schema.classes
-    variables = problem.schema.encoder.sources if variables is None else variables
+    if variables is None:  # a nested factor cannot be changed while the others are held
+        encoder = problem.schema.encoder
+        nested = [name for factors, _ in encoder.states.get(SEEN_CELLS, []) for name in factors]
+        tied = sources_of(encoder.variables[name].expression for name in nested)
+        variables = [name for name in encoder.sources if name not in tied]
     if not isinstance(variables, Mapping):
         variables = dict.fromkeys([variables] if isinstance(variables, str) else variables)
     if not variables:

@@ -13,12 +13,13 @@ from itertools import pairwise
 from typing import Any, Literal, Unpack
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri, stdtr
 lazy import pandas as pd
 
 from .display import Report
+from .keywords import checks_keywords
 from .result import Result
-from .sandwich import information_root, robust_root
+from .sandwich import information_root, require_residuals, robust_root
 from ..approx.laplace import laplace
 from ..assess import residuals
 from ..assess.effects import delta_method, nudged
@@ -44,7 +45,8 @@ class Estimate(Result):
     deviance : float
         Twice the gap to a model with one probability for each row.
     errors : str
-        Where the standard errors come from: "model", "HC0", "HC3" or "cluster".
+        Where the standard errors come from: "model", "HC0", "HC3" or "cluster". With G clusters,
+        intervals and tests use Student's t with G - 1 degrees of freedom.
     """
 
     _title = "Maximum likelihood estimates"
@@ -75,12 +77,14 @@ class Estimate(Result):
         """The Bayesian information criterion, with `nobs` as the sample size."""
         return len(self._root) * float(np.log(self.nobs)) - 2 * self.loglik
 
+    @checks_keywords
     def summary(self, *, level: float = 0.95) -> pd.DataFrame:
         """A row per term: estimate, standard error, their ratio, p-value and interval."""
         coef, se = self._belief.mean, self._belief.sd
         table = np.column_stack([coef, se, coef / se, self._p_values(), self._limits(level)])
         return self._frame(table, ["coef", "se", "z", "p", "lower", "upper"])
 
+    @checks_keywords
     def conf_int(
         self,
         *,
@@ -93,9 +97,11 @@ class Estimate(Result):
         chosen = method or self._default_interval
         if chosen not in ("wald", "profile"):
             raise UnsupportedError(f"method must be 'wald' or 'profile', not {method!r}.")
+        self._training.check(data, **options)
         limits = super()._limits(level) if chosen == "wald" else self._profile(level, data, options)
         return self._frame(limits, ["lower", "upper"])
 
+    @checks_keywords
     def test(
         self,
         terms: str | Sequence[str] | None = None,
@@ -108,31 +114,27 @@ class Estimate(Result):
 
         `"lr"` is the likelihood-ratio test. `"wald"` uses the standard errors, robust or not.
         """
-        positions = self._positions(terms)
-        if method == "wald":
-            statistic = wald_statistic(
-                self._belief.mean[positions], self._belief.root[:, positions]
-            )
-        elif method == "lr":
-            with workers:
-                statistic = self._drop(self._objective(data, options), positions)
-        else:
-            raise UnsupportedError(f"method must be 'lr' or 'wald', not {method!r}.")
-        return Test.of(statistic, len(positions))
+        return self._tests_of([self._positions(terms)], method, data, options)[0]
 
-    def drop1(self, data: Any = None, **options: Unpack[DataOptions]) -> pd.DataFrame:
-        """A likelihood-ratio test for each term that is not part of an interaction."""
+    @checks_keywords
+    def drop1(
+        self,
+        data: Any = None,
+        *,
+        method: Literal["lr", "wald"] = "lr",
+        **options: Unpack[DataOptions],
+    ) -> pd.DataFrame:
+        """A test, as in `test`, for each term that is not part of an interaction."""
         uses: dict[str, set[str]] = {}
         for feature in self._schema.encoder.features:
             uses.setdefault(feature.term, set()).update(name for name, _ in feature.parts)
         terms = [
             term for term, own in uses.items() if not any(own < each for each in uses.values())
         ]
-        with workers:
-            model, groups = self._objective(data, options), map(self._positions, terms)
-            tests = [Test.of(self._drop(model, each), len(each)) for each in groups]
+        tests = self._tests_of(list(map(self._positions, terms)), method, data, options)
         return pd.DataFrame(tests, terms, list(Test._fields))
 
+    @checks_keywords
     def anova(self, data: Any = None, **options: Unpack[DataOptions]) -> pd.DataFrame:
         """Likelihood-ratio tests that add the terms one by one, in order."""
         terms = list(dict.fromkeys(feature.term for feature in self._schema.encoder.features))
@@ -145,6 +147,7 @@ class Estimate(Result):
         ]
         return pd.DataFrame(tests, terms, list(Test._fields))
 
+    @checks_keywords
     def influence(self, data: Any = None, **options: Unpack[DataOptions]) -> pd.DataFrame:
         """Each fitted row's probability, residuals, leverage and Cook's distance, as in R.
 
@@ -167,13 +170,14 @@ class Estimate(Result):
             }
         return pd.DataFrame(table, pd.Index(problem.row_numbers, name="row"))
 
+    @checks_keywords
     def with_errors(
         self,
         kind: Literal["model", "HC0", "HC3", "cluster"],
         cluster: Any = None,
         *,
         information: Literal["expected", "observed"] = "expected",
-        unit: Literal["copy", "row"] = "copy",
+        unit: Literal["copy", "row"] | None = None,
         data: Any = None,
         **options: Unpack[DataOptions],
     ) -> Estimate:
@@ -187,9 +191,10 @@ class Estimate(Result):
             Each row's cluster. The variance is multiplied by G / (G - 1) for G clusters.
         information : {"expected", "observed"}
             R's choice or statsmodels'. They differ only for probit and cloglog.
-        unit : {"copy", "row"}
-            Whether a weight means independent repeats, or the row is one observation, as with
-            survey weights and in R's sandwich package.
+        unit : {"copy", "row"}, optional
+            For "HC0" and "HC3": whether a weight means independent repeats, or the row is one
+            observation, as with survey weights and in R's sandwich package. The default is
+            "copy" if every weight is a whole number, and otherwise "row".
         """
         if information not in ("expected", "observed"):
             raise InputError(f"information must be 'expected' or 'observed', not {information!r}.")
@@ -197,9 +202,10 @@ class Estimate(Result):
         bread = self._root if information == "expected" else top.curvature.root
         with workers:
             problem = self._training.in_memory("with_errors", data, **options)
-            root = robust_root(problem, top.mean, bread, kind, cluster, unit)
+            root, df = robust_root(problem, top.mean, bread, kind, cluster, unit)
         result = copy(self)
-        result._belief = result._normal = replace(self._normal, spread=root)
+        result._belief = result._normal = replace(self._normal, spread=root, df=df)
+        require_residuals(self._schema.labels, result._belief.sd, self._belief.sd, kind)
         result.errors, result._default_interval = kind, "wald"
         return result
 
@@ -207,9 +213,27 @@ class Estimate(Result):
         """The function that was maximised, for a test or interval that rests on it."""
         if self.errors != "model":
             raise UnsupportedError(
-                f"Likelihood ratios cannot use {self.errors} errors. Use method='wald'."
+                f"Likelihood ratios cannot use {self.errors} errors. Wald's method can: pass "
+                "method='wald' to test(), drop1() or conf_int()."
             )
         return self._training.problem(data, **options).model
+
+    def _tests_of(
+        self, sets: list[Indices], method: str, data: Any, options: DataOptions
+    ) -> list[Test]:
+        """Test that each set of coefficients is zero."""
+        if method == "wald":
+            self._training.check(data, **options)
+            mean, root = self._belief.mean, self._belief.root
+            statistics = [wald_statistic(mean[each], root[:, each]) for each in sets]
+        elif method == "lr":
+            with workers:
+                model = self._objective(data, options)
+                statistics = [self._drop(model, each) for each in sets]
+        else:
+            raise UnsupportedError(f"method must be 'lr' or 'wald', not {method!r}.")
+        pairs = zip(statistics, sets, strict=True)
+        return [Test.of(statistic, len(each), self._normal.df) for statistic, each in pairs]
 
     def _positions(self, terms: str | Sequence[str] | None) -> Indices:
         schema = self._schema
@@ -249,7 +273,7 @@ class Estimate(Result):
         return super()._limits(level) if wald else self._profile(level, None, {})
 
     def _p_values(self) -> Array:
-        return 2 * ndtr(-np.abs(self._belief.mean / self._belief.sd))
+        return 2 * stdtr(self._normal.df, -np.abs(self._belief.mean / self._belief.sd))
 
     @property
     def _width(self) -> int:
@@ -269,7 +293,7 @@ class Estimate(Result):
 
     def _describe_effects(self, values: Array, points: Array, as_logs: bool) -> dict[str, Array]:
         estimate, se = delta_method(values)
-        lower, upper = estimate + np.outer(ndtri(points), se)
+        lower, upper = estimate + np.outer(self._normal.standard_quantiles(points), se)
         if as_logs:
             estimate, lower, upper = np.exp([estimate, lower, upper])
             se = se * estimate
@@ -280,6 +304,8 @@ class Estimate(Result):
         fit = f"Log likelihood {self.loglik:.2f}, deviance {self.deviance:.2f}, AIC {self.aic:.2f}."
         if self.errors != "model":
             fit += f" Standard errors are robust: {self.errors}."
+        if self._normal.df < np.inf:
+            fit += f" Intervals and p-values use t with {self._normal.df:,.0f} degrees of freedom."
         advice = "Intervals and p-values are Wald's, which need a fair number of each outcome."
         if self._default_interval == "profile":
             advice = "Intervals and p-values are from the penalised likelihood."

@@ -15,10 +15,11 @@ import numpy as np
 from .display import Report
 from .estimate import Estimate
 from .existence import require_maximum, require_unique
+from .keywords import checks_keywords
 from ..assess.inference import is_nested
 from ..assess.metrics import Test
 from ..errors import InputError, UnsupportedError
-from ..inputs.problem import DataOptions, Problem, prepare
+from ..inputs.problem import DataOptions, Problem, prepare, require_repeats
 from ..inputs.streaming import prepare_any
 from ..model.arrays import Array
 from ..model.model import Model
@@ -28,6 +29,7 @@ from ..optimize.firth import Penalised, firth_modes
 from ..optimize.irls import Iterate
 
 # %% ../../nbs/api/estimation.ipynb #8c045a17
+@checks_keywords
 def mle(formula_or_X: Any, data_or_y: Any = None, /, **options: Unpack[DataOptions]) -> Estimate:
     """Fit by maximum likelihood, with standard errors.
 
@@ -49,7 +51,7 @@ def mle(formula_or_X: Any, data_or_y: Any = None, /, **options: Unpack[DataOptio
     [1.9749, 1.0852]
     """
     with workers:
-        problem = prepare_any(formula_or_X, data_or_y, **options)
+        problem = prepare_any(formula_or_X, data_or_y, full_rank=True, **options)
         model, top = require_maximum(problem.model, problem.schema.names, problem.schema.classes)
         return Estimate(problem.with_model(model), [top], top.value)
 
@@ -119,6 +121,7 @@ class FirthEstimate(Estimate):
         return plain._report()
 
 
+@checks_keywords
 def firth(
     formula_or_X: Any, data_or_y: Any = None, /, **options: Unpack[DataOptions]
 ) -> FirthEstimate:
@@ -133,7 +136,8 @@ def firth(
     [-3.951, 1.129]
     """
     with workers:
-        problem = prepare(formula_or_X, data_or_y, **options)
+        problem = prepare(formula_or_X, data_or_y, full_rank=True, **options)
+        require_repeats(problem.mean_weight, problem.outcome.is_fractional)
         names = problem.schema.names
         if len(problem.schema.classes) > 2:
             raise UnsupportedError("firth needs two classes. For more, use blr.fit.")

@@ -13,6 +13,7 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
+from .keywords import checks_keywords
 from ..errors import CollinearityError, SeparationError, UnsupportedError, listing
 from ..inputs.problem import DataOptions, Problem, prepare
 from ..model.arrays import Indices, Mask
@@ -101,6 +102,7 @@ def examine(
     return model, top, Separation(kind, [names[i] for i in terms], np.flatnonzero(perfect), labels)
 
 
+@checks_keywords
 def check_separation(
     formula_or_X: Any, data_or_y: Any = None, /, **options: Unpack[DataOptions]
 ) -> Separation:
@@ -114,7 +116,7 @@ def check_separation(
     Separation(kind='quasi-complete', terms=['x0'])
     """
     with workers:
-        problem = prepare(formula_or_X, data_or_y, **options)
+        problem = prepare(formula_or_X, data_or_y, full_rank=True, **options)
         found = examine(problem.model, problem.schema.names, problem.schema.classes)[2]
     return replace(found, rows=np.asarray(problem.row_numbers)[found.rows])
 

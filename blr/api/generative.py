@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from .existence import require_dense_size
+from .keywords import checks_keywords
 from .predictor import Predictor
 from ..errors import CollinearityError, InputError, UnsupportedError, listing
 from ..inputs.problem import DataOptions, prepare
@@ -69,6 +70,7 @@ def factor_spread(
     return factor
 
 
+@checks_keywords
 def discriminant(
     formula_or_X: Any,
     data_or_y: Any = None,
@@ -92,7 +94,7 @@ def discriminant(
     if kind not in ("linear", "quadratic"):
         raise InputError(f"kind must be 'linear' or 'quadratic', not {kind!r}.")
     with workers:
-        problem = prepare(formula_or_X, data_or_y, **options)
+        problem = prepare(formula_or_X, data_or_y, full_rank=True, **options)
         schema, model = problem.schema, problem.model
         names = schema.encoder.names
         plain = (

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['FEW_COLUMNS', 'MOST_FACTORED', 'MOST_AXES_VALUES', 'MAX_ITERATIVE', 'ITERATIVE_METHODS', 'suits_rows',
-           'with_many_columns', 'in_user_coordinates', 'LargePosterior', 'reduced_model', 'reduced_prior', 'by_rows',
-           'WidePosterior', 'by_conjugate_gradients', 'IterativePosterior']
+           'with_many_columns', 'multiplier', 'in_user_coordinates', 'LargePosterior', 'reduced_model', 'reduced_prior',
+           'by_rows', 'in_row_space', 'WidePosterior', 'by_conjugate_gradients', 'IterativePosterior']
 
 # %% ../../nbs/api/large.ipynb #7f87fb67
 from dataclasses import replace
@@ -17,16 +17,18 @@ import numpy as np
 from .checking import require_draws
 from .existence import MAX_DENSE
 from .findings import Diagnostics
-from .posterior import NORMAL_QUANTILES, Posterior, Settings, gaussian_prior, solve
-from ..approx.perturbation import in_batches, iterative_gaussian
+from .posterior import NORMAL_QUANTILES, Posterior
+from .solving import Settings, gaussian_prior, solve
+from ..approx.perturbation import in_batches, iterative_gaussian, iterative_mode, iterative_widths
 from ..assess.large_beliefs import MOST_VALUES, DrawnBelief, WideBelief
-from ..assess.predictive import Belief, belief_from
+from ..assess.predictive import PRIOR_SHARE, Belief
+from ..assess.scaled_beliefs import ScaledBelief, belief_from
 from ..errors import UnsupportedError
 from ..inputs.default_prior import contrast_whitener
 from ..inputs.problem import Problem
-from ..inputs.resolving import Choices
+from ..inputs.resolving import Choices, ResolvedPrior
 from ..inputs.sparse_prior import prior_root
-from ..model.arrays import Array
+from ..model.arrays import Array, Mask
 from ..model.design import Coordinates, Design
 from ..model.iterative import IterativeCurvature, IterativeModel
 from ..model.model import Model
@@ -58,13 +60,13 @@ def suits_rows(model: Model, root: PriorRoot, method: str) -> bool:
 
 
 def with_many_columns(
-    problem: Problem, choices: Choices, settings: Settings, rng: np.random.Generator
+    problem: Problem, choices: Choices, method: str, draws: int, rng: np.random.Generator
 ) -> Posterior | None:
     """Fit in the rows' span or by conjugate gradients; None if neither is called for."""
     model, tuning = problem.model, choices.tuning
     n_rows, n_columns = model.design.shape
     wide = n_columns > max(FEW_COLUMNS, n_rows + 3)
-    large = model.n_coef > MOST_FACTORED and settings.method in ITERATIVE_METHODS
+    large = model.n_coef > MOST_FACTORED and method in ITERATIVE_METHODS
     if not (wide or large) or (tuning and tuning.per_term):
         return None
     if model.n_coef > MAX_ITERATIVE:
@@ -74,14 +76,27 @@ def with_many_columns(
     root = prior_root(problem, choices)
     if root is None:
         return None
-    if tuning:
-        prior = settings.prior._replace(tuned={"slopes": np.zeros(0, np.intp)})
-        settings = settings._replace(prior=prior)
-    if wide and suits_rows(model, root, settings.method):
-        return by_rows(problem, root, settings, True, rng)
-    return by_conjugate_gradients(problem, root, settings, True) if large else None
+    in_span = wide and suits_rows(model, root, method)
+    if not (in_span or large):
+        return None
+    tuned = {"slopes": np.zeros(0, np.intp)} if tuning else {}
+    settings = Settings.first(
+        method, draws, ResolvedPrior.described(choices)._replace(tuned=tuned), rng
+    )
+    if wide:  # the evidence is then nearly level, and tuning ends close to where it starts
+        settings = settings._replace(scales=np.ones(len(tuned)))
+    return (
+        by_rows(problem, root, settings, rng)
+        if in_span
+        else by_conjugate_gradients(problem, root, settings)
+    )
 
 # %% ../../nbs/api/large.ipynb #6d424238
+def multiplier(settings: Settings) -> float:
+    """The one tuned multiplier of the slopes' prior scale, or 1."""
+    return max(float(np.prod(settings.scales)), 1e-8)
+
+
 def in_user_coordinates(problem: Problem) -> Problem:
     """Drop any centring, which would fill a sparse matrix in."""
     design = Design(problem.model.design.values, Coordinates(problem.schema.coordinates.intercept))
@@ -102,6 +117,12 @@ class LargePosterior(Posterior):
 
     def _chain_columns(self) -> dict[str, Array]:
         return {}
+
+    def _keeps_prior_variance(self, root: PriorRoot) -> Mask:
+        """Mark the coefficients whose variance the data have not much reduced."""
+        root = root.for_predictors(self._schema.family.n_predictors)
+        precisions = np.maximum(root.precisions(multiplier(self._settings)), 1e-100)
+        return self._belief.sd**2 > PRIOR_SHARE * (root.matrix.power(2) @ (1 / precisions))
 
 # %% ../../nbs/api/large.ipynb #dc66f822
 def reduced_model(model: Model, space: RowSpace) -> Model:
@@ -128,10 +149,33 @@ def reduced_prior(space: RowSpace, n_predictors: int) -> tuple[GaussianPrior, An
 
 
 def by_rows(
+    problem: Problem, root: PriorRoot, settings: Settings, rng: np.random.Generator
+) -> WidePosterior:
+    """Learn the prior's scales, and run any method on the directions that the rows span.
+
+    Widening a term turns those directions, so the widths are found in the full space.
+    """
+    problem, scale, tuned = in_user_coordinates(problem), 1.0, None
+    if settings.prior.tuned:
+        tuned = in_row_space(problem, root, settings, True, rng)
+        settings, scale = (
+            settings._replace(scales=tuned._settings.scales),
+            multiplier(tuned._settings),
+        )
+    if settings.prior.can_widen:
+        model = IterativeModel.of(problem.model, root)
+        widths = iterative_widths(
+            model, settings.prior.blocks, scale, iterative_mode(model.widened(scale), 0.1)
+        )
+        if (widths > 1).any():
+            root, settings, tuned = root.stretched(widths), settings._replace(widths=widths), None
+    return tuned or in_row_space(problem, root, settings, False, rng)
+
+
+def in_row_space(
     problem: Problem, root: PriorRoot, settings: Settings, tune: bool, rng: np.random.Generator
 ) -> WidePosterior:
-    """Run any method on the directions that the rows span."""
-    problem = in_user_coordinates(problem)
+    """Find the posterior under a given root of the prior."""
     model = problem.model
     space = RowSpace.of(model.design.block(slice(None)), root)
     reduced = reduced_model(model, space)
@@ -163,12 +207,12 @@ class WidePosterior(LargePosterior):
     def _fit_again(
         self, problem: Problem, settings: Settings, rng: np.random.Generator
     ) -> Posterior:
-        root = self._space.root
+        root = self._space.root.stretched(1 / self._settings.widths)
         if settings.method not in ITERATIVE_METHODS or suits_rows(
             problem.model, root, settings.method
         ):
-            return by_rows(problem, root, settings, False, rng)
-        return by_conjugate_gradients(problem, root, settings, False)
+            return by_rows(problem, root, settings, rng)
+        return by_conjugate_gradients(problem, root, settings)
 
     def _as_solved(self, problem: Problem) -> Problem:
         model, (coordinates, prior) = reduced_model(problem.model, self._space), self._reduced
@@ -184,17 +228,16 @@ class WidePosterior(LargePosterior):
         if route is self._route:  # the fit's own, whose `model` is the user's
             model = replace(model, design=Design(model.design.values, self._reduced[0]))
         inner = belief_from(route, model, settings.draws, settings.seed)
-        return WideBelief(
-            inner, self._space, max(float(np.prod(settings.scales)), 1e-8), settings.seed
-        )
+        spread = np.sqrt(inner.moment(2)) if isinstance(inner, ScaledBelief) else 1.0
+        return WideBelief(inner, self._space, spread * multiplier(settings), settings.seed)
 
-    def _belief_under(self, prior: GaussianPrior, problem: Problem) -> Belief:
-        belief, for_the_rest = (
-            super()._belief_under(prior, problem),
-            prior.rows[:, problem.model.design.shape[1] - 1],
-        )
+    def _belief_under(self, scale: float, problem: Problem) -> Belief:
+        belief = super()._belief_under(scale, problem)
         assert isinstance(belief, WideBelief)
-        return replace(belief, scale=1 / for_the_rest[for_the_rest != 0][0])
+        return replace(belief, scale=scale * multiplier(self._settings))
+
+    def _rests_on_prior(self) -> Mask:
+        return self._keeps_prior_variance(self._space.root)
 
     def _as_row(self, position: int) -> Array:
         predictor, column = divmod(position, len(self._space.loadings))
@@ -224,15 +267,18 @@ class WidePosterior(LargePosterior):
 
 # %% ../../nbs/api/large.ipynb #e201c835
 def by_conjugate_gradients(
-    problem: Problem, root: PriorRoot, settings: Settings, tune: bool
+    problem: Problem, root: PriorRoot, settings: Settings
 ) -> IterativePosterior:
     """Find a Gaussian without ever forming its covariance."""
     lies_far_out = problem.schema.coordinates.centre is not None
     problem, blur = in_user_coordinates(problem), settings.method != "laplace"
-    scale, tune = max(float(np.prod(settings.scales)), 1e-8), tune and bool(settings.prior.tuned)
-    found = iterative_gaussian(IterativeModel.of(problem.model, root), scale, tune, blur)
+    model, prior = IterativeModel.of(problem.model, root), settings.prior
+    found, widths = iterative_gaussian(
+        model, multiplier(settings), bool(prior.tuned), blur, prior.blocks
+    )
+    root = root.stretched(widths)
     route = Route(("variational" if blur else "laplace",), None, last_move=found.move)
-    settings = settings._replace(scales=np.full(len(settings.prior.tuned), found.scale))
+    settings = settings._replace(scales=np.full(len(prior.tuned), found.scale), widths=widths)
     dtype = np.float64 if lies_far_out else np.float32
     return IterativePosterior(problem, root, found.mean, found.curvature, dtype, route, settings)
 
@@ -270,7 +316,9 @@ class IterativePosterior(LargePosterior):
     def _fit_again(
         self, problem: Problem, settings: Settings, rng: np.random.Generator
     ) -> Posterior:
-        return by_conjugate_gradients(problem, self._root, settings, False)
+        return by_conjugate_gradients(
+            problem, self._root.stretched(1 / self._settings.widths), settings
+        )
 
     def _belief_from(self, route: Route, model: Model) -> Belief:
         return self._belief
@@ -296,11 +344,14 @@ class IterativePosterior(LargePosterior):
         row = root.matrix[[position]].toarray()[0]
         if row[root.flat].any():
             return None
-        precisions = root.precisions(float(np.prod(self._settings.scales)))[~root.flat]
+        precisions = root.precisions(multiplier(self._settings))[~root.flat]
         return (
             row @ root.target
             + np.sqrt(np.sum(row[~root.flat] ** 2 / precisions)) * NORMAL_QUANTILES
         )
+
+    def _rests_on_prior(self) -> Mask:
+        return self._keeps_prior_variance(self._root)
 
     def _refuse(self, what: str) -> NoReturn:
         raise UnsupportedError(

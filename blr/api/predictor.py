@@ -15,14 +15,17 @@ from typing import Any, Unpack
 import numpy as np
 lazy import pandas as pd
 
-from .evaluation import Evaluation, read_outcomes
+from .evaluation import Evaluation
+from .keywords import checks_keywords
 from ..assess.predictive import by_row
+from ..errors import InputError
 from ..inputs.parts import cut_up
-from ..inputs.problem import DataOptions
+from ..inputs.problem import DataOptions, prepare_like
 from ..inputs.schema import Schema
 from ..inputs.tables import is_dask
 from ..model.arrays import Array
 from ..model.design import Block
+from ..model.model import Model
 lazy from .storage import save
 
 # %% ../../nbs/api/predictor.ipynb #2e825dae
@@ -63,10 +66,12 @@ class Predictor(ABC):
         """Rows left out by `missing="drop"`."""
         return self._schema.n_dropped
 
+    @checks_keywords
     def predict_log_proba(self, new: Any, *, offset: Any = None, groups: Any = None) -> Array:
         """Logarithm of `predict_proba`, finite even where the probability underflows."""
         return self._predict(self._log_proba, new, offset, groups)
 
+    @checks_keywords
     def predict_proba(self, new: Any, *, offset: Any = None, groups: Any = None) -> Array:
         """Probability of each class: a row for each row of `new`, and a column for each class.
 
@@ -81,15 +86,13 @@ class Predictor(ABC):
         """
         return self._predict(self._proba, new, offset, groups)
 
+    @checks_keywords
     def evaluate(self, data: Any, **options: Unpack[DataOptions]) -> Evaluation:
         """Score the predictions for held-out rows: a frame with the outcome, or `(X, y)`."""
-        new, problem = read_outcomes(self._schema, data, options)
-        log_proba = self.predict_log_proba(
-            new, offset=options.get("offset"), groups=options.get("groups")
-        )
-        return Evaluation(
-            problem.outcome.counts, log_proba[problem.row_numbers], self.classes, False
-        )
+        if data is None:
+            raise InputError("This result holds no rows. Pass the ones to score.")
+        problem = prepare_like(self._schema, data, {"missing": "raise"} | dict(options), "the data")
+        return self._scored(problem.model, fitted=False)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the result, without its rows, to one file that `blr.load` opens.
@@ -106,6 +109,10 @@ class Predictor(ABC):
     def _width(self) -> int:
         """Numbers held at once for each row that is predicted."""
         return 16
+
+    def _scored(self, model: Model, fitted: bool) -> Evaluation:
+        log_proba = by_row(self._log_proba, model.design, model.offset, self._width)
+        return Evaluation(model.counts, log_proba, self.classes, fitted)
 
     def _proba(self, X: Block, offset: Array) -> Array:
         return np.exp(self._log_proba(X, offset))

@@ -9,7 +9,7 @@ __all__ = ['RESULT', 'POSTERIOR', 'ESTIMATE', 'ATTRIBUTES', 'WITH_FIELDS', 'RECO
 # %% ../../nbs/api/records.ipynb #e3e0c0a5
 import dataclasses
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from math import isfinite
 from typing import Any
@@ -24,12 +24,15 @@ from .findings import Diagnostics
 from .generative import Discriminant
 from .hierarchical import HierarchicalPosterior, Plan
 from .large import IterativePosterior, WidePosterior
+from .migrations import Migration
 from .penalised import PenaltyPath
-from .posterior import Posterior, Settings
+from .posterior import Posterior
+from .solving import Settings
 from .training import Training
 from ..approx.correction import GaussianCheck
 from ..assess.large_beliefs import DrawnBelief, WideBelief
 from ..assess.predictive import NormalBelief, SampledBelief
+from ..assess.scaled_beliefs import ScaledBelief
 from ..errors import UnsupportedError
 from ..inputs.encoder import Encoder, Feature, Variable
 from ..inputs.expressions import Expression, require_listed
@@ -78,7 +81,7 @@ WITH_FIELDS: list[type] = [
     *(Schema, Encoder, Variable, Feature, Expression, Grouping, Factor, Coordinates, Softmax),
     *(Settings, ResolvedPrior, GaussianPrior, DiagonalPrior, PriorRoot, Hierarchy, Plan, Stretch),
     *(Route, Run, ChainCheck, GaussianCheck, Diagnostics, Gaussian, DenseCurvature, Iterate),
-    *(NormalBelief, SampledBelief, WideBelief, RowSpace, ClassMoments),
+    *(NormalBelief, SampledBelief, ScaledBelief, WideBelief, RowSpace, ClassMoments),
 ]
 RECORDS = {kind.__name__: kind for kind in (*ATTRIBUTES, *WITH_FIELDS)}
 
@@ -164,15 +167,17 @@ def encode(value: Any, store: Callable[[Any], int]) -> Any:
     )
 
 
-def decode(node: Any, fetch: Callable[[int], Any]) -> Any:
-    """Undo `encode`."""
+def decode(node: Any, fetch: Callable[[int], Any], migrations: Sequence[Migration] = ()) -> Any:
+    """Undo `encode`, passing each record through the `migrations` that its file needs."""
     if isinstance(node, list):
-        return [decode(item, fetch) for item in node]
+        return [decode(item, fetch, migrations) for item in node]
     if not isinstance(node, dict):
         return node
     if "array" in node:
         return fetch(node["array"])
     if "value" in node:
-        return VALUES[node["value"]][1](*decode(node["parts"], fetch))
-    fields = {name: decode(value, fetch) for name, value in node["fields"].items()}
+        return VALUES[node["value"]][1](*decode(node["parts"], fetch, migrations))
+    fields = {name: decode(value, fetch, migrations) for name, value in node["fields"].items()}
+    for migrate in migrations:
+        fields = migrate(node["record"], fields)
     return make_record(RECORDS[node["record"]], fields)

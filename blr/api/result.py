@@ -16,11 +16,11 @@ lazy import pandas as pd
 from .display import Report, number, ratio
 from .effects import plan_effects
 from .evaluation import Evaluation
+from .keywords import checks_keywords
 from .predictor import Predictor, by_part
 from .training import Training
 from blr.assess.predictive import (
     Belief,
-    by_row,
     probability_interval,
     tail_points,
 )
@@ -64,13 +64,15 @@ class Result(Predictor):
         root = self._belief.root
         return self._frame(root.T @ root, self._index())
 
+    @checks_keywords
     def odds_ratios(
         self, steps: Mapping[str, float] | None = None, *, level: float = 0.95
     ) -> pd.DataFrame:
         """Factor by which each term multiplies the odds, for one unit or for its entry in `steps`.
 
         These are the exponentiated median or estimate, and the interval's ends. The intercept's
-        row is not a ratio but the odds when every other term is zero.
+        row is not a ratio but the odds when every other term is zero. The columns of a spline or
+        polynomial cannot change one at a time, so their rows are NaN: use `effects`.
         """
         names, link = self._schema.names, self._schema.options["link"]
         if link != "logit":
@@ -84,8 +86,10 @@ class Result(Predictor):
             ratios = np.exp(
                 np.column_stack([scale * self._belief.quantiles(np.array([0.5])), limits])
             )
+        ratios[np.resize(self._schema.in_basis, len(ratios))] = np.nan
         return self._frame(ratios, ["odds_ratio", "lower", "upper"])
 
+    @checks_keywords
     def effects(
         self,
         variables: Any = None,
@@ -124,6 +128,7 @@ class Result(Predictor):
             labelled_rows(keys, names),
         )
 
+    @checks_keywords
     def predict_interval(
         self, new: Any, *, level: float = 0.95, offset: Any = None, groups: Any = None
     ) -> Array:
@@ -139,13 +144,12 @@ class Result(Predictor):
 
         return by_part(limits, new, offset, groups)
 
+    @checks_keywords
     def evaluate(self, data: Any = None, **options: Unpack[DataOptions]) -> Evaluation:
         """Score the predictions for held-out rows, or by default for the fitted ones."""
         if data is not None:
             return super().evaluate(data, **options)
-        model = self._training.in_memory("evaluate").model
-        log_proba = by_row(self._log_proba, model.design, model.offset, self._width)
-        return Evaluation(model.counts, log_proba, self.classes, fitted=True)
+        return self._scored(self._training.in_memory("evaluate").model, fitted=True)
 
     def __repr__(self) -> str:
         return self._report().text()
@@ -186,8 +190,11 @@ class Result(Predictor):
         if link == "logit":
             reading = "One more unit of a term multiplies the odds by its odds ratio."
             ratios = [
-                "{} ({} to {})".format(*map(ratio, row)) for row in self.odds_ratios().to_numpy()
+                "" if np.isnan(row[0]) else "{} ({} to {})".format(*map(ratio, row))
+                for row in self.odds_ratios().to_numpy()
             ]
+            if schema.in_basis.any():
+                reading += " A spline's or polynomial's columns have none: use effects()."
             if schema.coordinates.intercept:
                 ratios[:: len(schema.names)] = [""] * (len(schema.classes) - 1)
             columns["odds ratio (95%)"] = ratios

@@ -18,12 +18,13 @@ from typing import IO, Any
 
 import numpy as np
 
+from .migrations import MIGRATIONS
 from .predictor import Predictor
 from .records import decode, encode
 from ..errors import FileFormatError
 
 # %% ../../nbs/api/storage.ipynb #1e37ca31
-FORMAT, VERSION = "blr", 1
+FORMAT, VERSION = "blr", 1 + len(MIGRATIONS)
 MANIFEST = "manifest.json"
 
 
@@ -79,7 +80,7 @@ def read_archive(file: IO[bytes], name: str) -> Predictor:
         manifest = json.loads(archive.read(MANIFEST))
         if manifest.get("format") != FORMAT:
             raise FileFormatError(f"{name} is a zip file, but not a saved blr result.")
-        if manifest["version"] != VERSION:
+        if manifest["version"] not in range(1, VERSION + 1):
             raise FileFormatError(
                 f"{name} has format version {manifest['version']!r}, and this blr reads up to "
                 f"{VERSION}. It was saved by a newer blr: upgrade to open it."
@@ -93,7 +94,7 @@ def read_archive(file: IO[bytes], name: str) -> Predictor:
                     raise ValueError(f"array {number} is not plain numbers")
             return array
 
-        result = decode(manifest["result"], fetch)
+        result = decode(manifest["result"], fetch, MIGRATIONS[manifest["version"] - 1 :])
     if not isinstance(result, Predictor):
         raise ValueError("it holds no result")
     with np.errstate(all="ignore"):

@@ -56,6 +56,11 @@ class Training:
             )
         return problem
 
+    def check(self, data: Any, **options: Any) -> None:
+        """Refuse rows other than the fitted ones, for a job that turns out not to need them."""
+        if data is not None:
+            self.problem(data, **options)
+
     def _read(self, data: Any, options: dict[str, Any]) -> Problem:
         problem = prepare_like(self._schema, data, options, "data")
         return problem.with_model(replace(problem.model, prior=self._prior))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .keywords import checks_keywords
 from ..errors import InputError
 lazy from ..sampling.polyagamma import LARGEST_SHAPE, draw_polyagamma
 
@@ -25,6 +26,7 @@ def generator(rng: Any) -> np.random.Generator:
         ) from None
 
 
+@checks_keywords
 def random_polyagamma(
     b: ArrayLike = 1.0,
     z: ArrayLike = 0.0,

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from .correction import roots_under, row_averages
-from .evidence import WIDEST
+from .evidence import HYPERPRIOR_DF, WIDEST
 from ..errors import ConvergenceError
 from ..model.arrays import Array, Indices
 from ..model.curvature import DenseCurvature
@@ -25,7 +25,7 @@ from ..model.likelihood import Family, Logit
 from ..model.model import Model
 from ..model.prior import GaussianPrior
 from ..model.threads import workers
-from ..optimize.irls import newton, starting_point
+from ..optimize.irls import MAX_ITERATIONS, is_roughly_there, newton, starting_point
 
 # %% ../../nbs/approx/variational.ipynb #2cc8f015
 WIDE_SD = 4.0  # beyond this, the nodes of a quadrature rule would step over the sigmoid
@@ -96,15 +96,11 @@ class Measures(NamedTuple):
 
 
 def tuning_step(scale: float, squared_size: float, measures: Measures) -> float:
-    """How far to move the log of the scale towards MacKay's fixed point.
-
-    It stops shrinking at one effective parameter, so that the slopes keep some uncertainty.
-    """
-    ratio = max(squared_size / scale**2 / measures.effective, 1e-9)
-    step = max(
-        np.log(ratio) / np.clip(measures.share, 0.05, 1.0), min(-np.log(measures.effective), 0)
-    )
-    return float(np.clip(step / 2, -1.5, min(0.35, np.log(WIDEST / scale))))
+    """How far to move the log of the scale towards its posterior mode."""
+    effective, df = measures.effective, HYPERPRIOR_DF
+    ratio = (squared_size / scale**2 + (df + 1) / (1 + scale**2 / df)) / (effective + df)
+    rate = np.clip((measures.share * effective + 1) / (effective + df), 0.05, 1.0)
+    return float(np.clip(np.log(ratio) / rate / 2, -1.5, min(0.35, np.log(WIDEST / scale))))
 
 # %% ../../nbs/approx/variational.ipynb #b4362d59
 class Algebra(Protocol):
@@ -203,12 +199,15 @@ class Solution(NamedTuple):
     curvature: Any
     scale: float
     move: float  # the last round's typical move, in posterior standard deviations
+    bend: Any = None  # the likelihood's part of the curvature, from which more rounds can start
 
 
-def settle(algebra: Algebra, mean: Array, scale: float, tune: bool, blur: bool = True) -> Solution:
+def settle(
+    algebra: Algebra, mean: Array, scale: float, tune: bool, blur: bool = True, bend: Any = None
+) -> Solution:
     """Take turns at the mean, the curvature and, if asked, the prior's scale, until none moves."""
     model = algebra.widened(scale)
-    bend = algebra.bend(model, mean)
+    bend = algebra.bend(model, mean) if bend is None else bend.copy()
     curvature, last_spread = algebra.curvature(model, bend), None
     for_bend, for_scale = Damping(0.5, 1.0, 0.2), Damping(1.0, 1.3, 0.1)
     for finished in range(MOST_ROUNDS):
@@ -226,13 +225,13 @@ def settle(algebra: Algebra, mean: Array, scale: float, tune: bool, blur: bool =
         move = max(np.sqrt(squared_step / algebra.size), abs(step))
         if move < TOLERANCE and finished >= tune:
             break
-    return Solution(mean, curvature, scale, float(move))
+    return Solution(mean, curvature, scale, float(move), bend)
 
 
 def variational(model: Model, prior: GaussianPrior, rows: Indices, scale: float = 1.0) -> Solution:
     """Find the Gaussian closest to the posterior, tuning the scale of some `rows` of the prior."""
     algebra = DenseAlgebra(model, prior, rows)
-    for here in islice(newton(algebra.widened(scale), starting_point(model)), 5):
-        if here.decrement < 0.1 * model.n_coef:
+    for here in islice(newton(algebra.widened(scale), starting_point(model)), MAX_ITERATIONS):
+        if is_roughly_there(model, here, 0.1 * model.n_coef):
             break
     return settle(algebra, here.beta, scale, tune=len(rows) > 0)

@@ -9,7 +9,7 @@ __all__ = ['as_cases', 'delong_error', 'calibration_line', 'risk_groups', 'Test'
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, fdtrc
 
 from ..model.arrays import Array, Indices
 from ..model.design import Design
@@ -70,9 +70,10 @@ class Test(NamedTuple):
     p: float
 
     @classmethod
-    def of(cls, statistic: float, df: int) -> Test:
-        """Add the p-value."""
-        return cls(float(statistic), int(df), float(chdtrc(df, statistic)))
+    def of(cls, statistic: float, df: int, error_df: float = np.inf) -> Test:
+        """Add the p-value: from an F distribution, if the variances have only `error_df`."""
+        p = chdtrc(df, statistic) if error_df == np.inf else fdtrc(df, error_df, statistic / df)
+        return cls(float(statistic), int(df), float(p))
 
 
 def hosmer_lemeshow(counts: Array, risk: Array, groups: int, fitted: bool) -> Test:

@@ -13,8 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..api.display import printable
+from ..api.keywords import checks_keywords
 from ..api.result import Result
-from ..api.scenarios import Range, Scenarios
+from ..api.scenarios import ALL_GROUPS, Range, Scenarios
 from ..errors import InputError
 from .frame import Explorer, menu, stops
 from ..inputs.problem import DataOptions
@@ -26,10 +27,14 @@ from ..plot.style import GREY
 MOST_CONTROLS = 20
 
 
-def control_for(name: str, own: Range) -> Any:
+def control_for(name: str, own: Range, start: Any) -> Any:
     """A menu of a category's levels, or a slider over a number's range."""
     if own.levels is not None:
-        return menu(printable(name), own.levels, own.typical)
+        control = menu(printable(name), own.levels, own.typical)
+        if start is ALL_GROUPS:
+            control.options = [("all, averaged", ALL_GROUPS), *control.options]
+            control.index = 0
+        return control
     low, high = own.deciles[[0, -1]]
     values = np.unique(np.clip([*MaxNLocator(60).tick_values(low, high), own.typical], low, high))
     return stops(
@@ -37,6 +42,7 @@ def control_for(name: str, own: Range) -> Any:
     )
 
 # %% ../../nbs/explore/own_model.ipynb #eedea091
+@checks_keywords
 def model(
     result: Result,
     variables: list[str] | None = None,
@@ -59,15 +65,19 @@ def model(
     names = scenarios.names[:MOST_CONTROLS] if variables is None else list(dict.fromkeys(variables))
     if not names:
         raise InputError("variables must name at least one predictor.")
-    controls = {f"value of {name}": control_for(name, scenarios.variable(name)) for name in names}
+    starts = scenarios.held({})
+    controls = {
+        f"value of {name}": control_for(name, scenarios.variable(name), starts[name])
+        for name in names
+    }
 
     def draw(figure: Figure, along: str, **values: Any) -> str:
         at = {name: values[f"value of {name}"] for name in names}
         ax, levels = figure.add_axes((0.1, 0.15, 0.88, 0.8)), scenarios.variable(along).levels
         draw_effect(scenarios, along, None, at, level, ax)
-        ax.axvline(
-            at[along] if levels is None else levels.index(at[along]), color=GREY, linestyle=":"
-        )
+        if at[along] is not ALL_GROUPS:
+            place = at[along] if levels is None else levels.index(at[along])
+            ax.axvline(place, color=GREY, linestyle=":")
         ax.set_ylim(0, 1)
         if ax.get_xticklabels()[0].get_rotation():
             ax.set_position((0.1, 0.35, 0.88, 0.6))

@@ -6,17 +6,20 @@
 __all__ = ['wide_data', 'conjugate_steps', 'online']
 
 # %% ../../nbs/explore/scaling.ipynb #dd2506dd
+from dataclasses import replace
+
 import numpy as np
 from matplotlib.figure import Figure
 
 from ..api.fitting import fit
-from ..api.online import absorb
+from ..approx.laplace import laplace
 from .frame import Explorer, label, menu, one_predictor, panels, slider, stops
 from ..inputs.priors import Normal
-from ..inputs.problem import prepare
-from ..inputs.resolving import read_prior
 from ..model.arrays import Array
 from ..model.iterative import conjugate_gradients
+from ..model.model import plain_model
+from ..model.prior import GaussianPrior
+from ..optimize.irls import find_mode
 from ..plot.style import BLUE, GREY, ORANGE, line_style
 
 # %% ../../nbs/explore/scaling.ipynb #73b6d8e6
@@ -85,17 +88,20 @@ def online() -> Explorer:
         "sorted by x": np.argsort(x),
         "sorted by outcome": np.argsort(y, kind="stable"),
     }
-    whole = fit(x, y, prior=Normal(0, 2.5), method="laplace")
+    whole = laplace(find_mode(plain_model(x, y, 2.5)))
 
-    def draw(figure: Figure, batches: int, order: str) -> str:
-        (ax,), seen, path, rng = panels(figure, 1), None, [], np.random.default_rng(0)
+    def draw(figure: Figure, batches: int, order: str, keeping: str) -> str:
+        (ax,), path, count = panels(figure, 1), [], 0
+        prior = plain_model(x, y, 2.5).prior
         for rows in np.array_split(orders[order], batches):
-            batch = prepare(x[rows], y[rows], classes=[False, True])
-            seen = absorb(
-                seen, batch, read_prior(batch, Normal(0, 2.5), None), "laplace", 4000, rng
-            )
-            path.append([seen.posterior.nobs, seen.posterior.coef["x0"], seen.posterior.sd["x0"]])
-        (count, mean, sd), truth, error = np.transpose(path), whole.coef["x0"], whole.sd["x0"]
+            count += len(rows)
+            used = rows if keeping == "a Gaussian" else orders[order][:count]
+            found = laplace(find_mode(replace(plain_model(x[used], y[used]), prior=prior)))
+            if keeping == "a Gaussian":
+                prior = GaussianPrior(found.curvature.lower.T, found.mean @ found.curvature.lower)
+            path.append([count, found.mean[1], found.curvature.inverse[1, 1] ** 0.5])
+        counts, mean, sd = np.transpose(path)
+        truth, error = whole.mean[1], whole.curvature.inverse[1, 1] ** 0.5
         ax.axhspan(
             truth - 2 * error,
             truth + 2 * error,
@@ -104,8 +110,8 @@ def online() -> Explorer:
             linewidth=0,
             label="one fit, ± 2 sd",
         )
-        ax.vlines(count, mean - 2 * sd, mean + 2 * sd, color=BLUE)
-        ax.plot(count, mean, "o", color=ORANGE, label="online")
+        ax.vlines(counts, mean - 2 * sd, mean + 2 * sd, color=BLUE)
+        ax.plot(counts, mean, "o", color=ORANGE, label="online")
         label(
             ax,
             "The slope after each batch",
@@ -122,4 +128,5 @@ def online() -> Explorer:
         draw,
         batches=slider("batches", 10, 1, 30, 1),
         order=menu("rows come", list(orders)),
+        keeping=menu("keeping", ["a Gaussian", "the rows too"]),
     )

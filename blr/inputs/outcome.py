@@ -41,6 +41,11 @@ class Outcome(NamedTuple):
     saturated_loglik: float = 0.0  # the most possible, with a probability for each row
 
     @property
+    def is_fractional(self) -> bool:
+        """Whether some weight is not a whole number, and so cannot count repeats of its row."""
+        return not np.allclose(self.copies, np.round(self.copies), rtol=1e-12, atol=0)
+
+    @property
     def log_constant(self) -> float:
         """The part of the log likelihood that the binomial coefficients make up."""
         return float(np.sum(self.copies * self.log_choose))

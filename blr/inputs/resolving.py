@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError, listing
-from .default_prior import INTERCEPT_SCALE, SLOPE_SCALE, default_rows, standard_effects
+from .default_prior import INTERCEPT_SCALE, Effects, default_rows, standard_effects
 from blr.inputs.priors import (
     SHORTHANDS,
     Flat,
-    HalfNormal,
+    HalfStudentT,
     Horseshoe,
     PriorChoice,
     StudentT,
@@ -43,6 +43,8 @@ def assign(
                 raise InputError(f"prior names {key!r}, but the terms are {listing(names, 20)}.")
             given[key] = choice, members
     elif prior is not None:
+        if len(names) == first and intercept_prior is None:
+            raise InputError("prior= is for the slopes, and there are none. Use intercept_prior=.")
         given["slopes"] = prior, list(range(first, len(names)))
     if intercept_prior is not None:
         if not first:
@@ -69,6 +71,8 @@ class Choices(NamedTuple):
     unheld: Mask  # the coefficients that only the data can keep finite
     descriptions: dict[str, str]
     tuning: Tuned | None
+    effects: Effects | None  # if any term has the default prior
+    blocks: Indices  # as for a `Widening`: only the default prior is ever widened
 
 
 def read_prior(problem: Problem, prior: Any, intercept_prior: Any) -> Choices:
@@ -81,29 +85,34 @@ def read_prior(problem: Problem, prior: Any, intercept_prior: Any) -> Choices:
     for choice, members in given.values():
         by_default[members], unheld[members] = False, isinstance(choice, Flat)
     descriptions = {key: repr(choice) for key, (choice, _) in given.items()}
-    if by_default[first:].any():
+    effects = standard_effects(problem, by_default) if by_default.any() else None
+    blocks = np.full(count, -1)
+    if effects and by_default[first:].any():
         key = "slopes" if by_default[first:].all() else "other slopes"
-        descriptions[key] = f"Normal(0, {SLOPE_SCALE:g}) per two sd, or between two categories"
+        scale = effects.scales[first:][by_default[first:]].min()
+        descriptions[key] = f"Normal(0, {scale:.3g}) per two sd, or between two categories"
+        if not (tuning and tuning.per_term):
+            blocks[by_default] = effects.blocks[by_default]
     if by_default[:first].any():
         descriptions["intercept"] = f"Normal(0, {INTERCEPT_SCALE:g}) at the column means"
         unheld[0] = unheld.any()  # so weak a prior must not be all that holds the flat slopes
-    return Choices(given, by_default, unheld, descriptions, tuning)
+    return Choices(given, by_default, unheld, descriptions, tuning, effects, blocks)
 
 
-def read_group_priors(problem: Problem, group_prior: Any) -> dict[str, HalfNormal]:
+def read_group_priors(problem: Problem, group_prior: Any) -> dict[str, HalfStudentT]:
     """Match `group_prior`, one prior or a dict by factor, to the factors."""
-    chosen = {factor.name: HalfNormal() for factor in problem.schema.grouping.factors}
+    chosen = {factor.name: HalfStudentT() for factor in problem.schema.grouping.factors}
     if group_prior is None:
         return chosen
     given = group_prior if isinstance(group_prior, Mapping) else dict.fromkeys(chosen, group_prior)
     if (
         not given
         or set(given) - set(chosen)
-        or not all(isinstance(p, HalfNormal) for p in given.values())
+        or not all(isinstance(p, HalfStudentT) for p in given.values())
     ):
         raise InputError(
-            f"group_prior must be blr.HalfNormal(scale), or a dict of them for the model's "
-            f"groupings: {listing(list(chosen)) or 'it has none'}."
+            f"group_prior must be blr.HalfStudentT(df, scale) or blr.HalfNormal(scale), or a dict "
+            f"of them for the model's groupings: {listing(list(chosen)) or 'it has none'}."
         )
     return chosen | dict(given)
 
@@ -121,11 +130,27 @@ class ResolvedPrior(NamedTuple):
     slab: float = 1.0
     overall_scale: float = 1.0  # in slabs
     group_scales: Array = np.zeros(0)
+    group_df: Array = np.zeros(0)
+    blocks: Indices = np.zeros(0, np.intp)  # as in `Choices`
+    has_hyperprior: bool = False  # on the one tuned scale
 
     @classmethod
-    def described(cls, descriptions: dict[str, str]) -> ResolvedPrior:
-        """Return the words alone, for a prior that is held in some other form."""
-        return cls(GaussianPrior.flat(0), descriptions, {}, {})
+    def described(cls, choices: Choices) -> ResolvedPrior:
+        """Return all but the numbers, for a prior that is held in some other form."""
+        has_hyperprior = choices.tuning == Tuned()
+        return cls(
+            GaussianPrior.flat(0),
+            choices.descriptions,
+            {},
+            {},
+            blocks=choices.blocks,
+            has_hyperprior=has_hyperprior,
+        )
+
+    @property
+    def can_widen(self) -> bool:
+        """Whether some term has the default prior, which yields to the data."""
+        return bool((self.blocks >= 0).any())
 
     @property
     def has_scales(self) -> bool:
@@ -143,7 +168,7 @@ class ResolvedPrior(NamedTuple):
 def resolve_prior(problem: Problem, choices: Choices, group_prior: Any = None) -> ResolvedPrior:
     """Combine the priors that the user gave with the default for all other terms."""
     names, first = problem.schema.names, int(problem.schema.coordinates.intercept)
-    given, by_default, _, descriptions, tuning = choices
+    given, by_default, _, descriptions, tuning, effects, _ = choices
     copies = problem.model.family.n_predictors  # a prior applies to each class in turn
     rows, targets, owners = [], [], []
     df, shrunk, horseshoes = np.full(len(names), np.inf), np.zeros(len(names), bool), set()
@@ -167,8 +192,9 @@ def resolve_prior(problem: Problem, choices: Choices, group_prior: Any = None) -
         rows.append(placed if copies == 1 else np.kron(np.eye(copies), placed))
         targets.append(np.tile(target, copies))
         owners += members[: len(placed)] * copies
-    rows.append(default_rows(problem, by_default))
-    targets.append(np.zeros(len(rows[-1])))
+    if effects:
+        rows.append(default_rows(effects, by_default, copies))
+        targets.append(np.zeros(len(rows[-1])))
     by_term, terms = defaultdict(list), problem.schema.terms
     row_owners = np.array([*owners, *np.tile(np.flatnonzero(by_default), copies)], int)
     for row, owner in enumerate(row_owners):
@@ -177,24 +203,21 @@ def resolve_prior(problem: Problem, choices: Choices, group_prior: Any = None) -
     term_rows = {term: np.array(members) for term, members in by_term.items()}
     gaussian = GaussianPrior(np.vstack(rows), np.concatenate(targets))
     group_priors, slab, overall = read_group_priors(problem, group_prior), 1.0, 1.0
-    descriptions = descriptions | {
-        f"sd of {name}": f"HalfNormal({p.scale:g})" for name, p in group_priors.items()
-    }
+    descriptions = descriptions | {f"sd of {name}": repr(p) for name, p in group_priors.items()}
     for horseshoe in horseshoes if shrunk.any() else ():
         slab = horseshoe.slab
         overall = horseshoe.overall_scale(int(shrunk.sum()), problem.model.counts.sum())
-    scales = np.array([each.scale for each in group_priors.values()], float)
-    resolved = ResolvedPrior(
-        gaussian,
-        descriptions,
-        term_rows,
-        {},
-        row_owners,
-        df[row_owners],
-        shrunk[row_owners],
-        slab,
-        overall,
-        scales,
+    resolved = ResolvedPrior.described(choices)._replace(
+        gaussian=gaussian,
+        descriptions=descriptions,
+        term_rows=term_rows,
+        owners=row_owners,
+        df=df[row_owners],
+        shrunk=shrunk[row_owners],
+        slab=slab,
+        overall_scale=overall,
+        group_scales=np.array([each.scale for each in group_priors.values()], float),
+        group_df=np.array([each.df for each in group_priors.values()], float),
     )
     if tuning is None or not term_rows:
         return resolved

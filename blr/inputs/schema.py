@@ -14,14 +14,15 @@ import numpy as np
 from ..errors import InputError, UnsupportedError, listing
 from .columns import Column, Labels, read_column, require_finite
 from .encoder import Encoder
-from .grouping import Grouping, group_arguments
+from .expressions import BASES
+from .grouping import Grouping
 from .outcome import whole_numbers
 from blr.inputs.tables import (
     Table,
     complete_rows,
     require_same_order,
 )
-from ..model.arrays import Array
+from ..model.arrays import Array, Mask
 from ..model.design import Coordinates, Design
 from ..model.likelihood import Family, Logit
 from ..model.links import Cloglog, Probit
@@ -90,16 +91,23 @@ class Schema:
         terms = [feature.term for feature in self.encoder.features]
         return [INTERCEPT] * self.coordinates.intercept + terms
 
+    @property
+    def in_basis(self) -> Mask:
+        """Which columns belong to a spline or polynomial, and so cannot change one at a time."""
+        encoder = self.encoder
+        inside = [False] * len(encoder.names)
+        if not encoder.from_matrix:
+            bases = {
+                name for name, v in encoder.variables.items() if v.expression.operation in BASES
+            }
+            inside = [any(name in bases for name, _ in each.parts) for each in encoder.features]
+        return np.array([False] * self.coordinates.intercept + inside)
+
     def read_groups(self, new: Any, groups: Any, n_rows: int) -> dict[str, Column]:
         """Return the columns that say which groups new rows are in."""
-        given = group_arguments(groups)
-        names = [name for name, *_ in self.grouping.known]
-        if len(names) == len(given) == 1:
-            given = dict(zip(names, given.values(), strict=True))
         table = Table.of(new)
-        if set(given) - set(names) or (table is None and set(names) - set(given)):
-            raise InputError(f"Pass groups= for the fit's groupings: {listing(names) or 'none'}.")
-        columns = {name: row_argument(given.get(name, name), name, table, n_rows) for name in names}
+        given = self.grouping.arguments(groups, table is not None)
+        columns = {name: row_argument(value, name, table, n_rows) for name, value in given.items()}
         labelled = {f"The grouping {name!r}": column for name, column in columns.items()}
         complete_rows(labelled, n_rows, "the new data", "Give a row in a new group any new label.")
         return columns
@@ -115,6 +123,8 @@ class Schema:
 
     def read_trials(self, new: Any, trials: Any, n_rows: int) -> Any:
         """Return the trials of rows to simulate."""
+        if trials is not None and len(self.classes) > 2:
+            raise UnsupportedError("trials needs two classes. Repeat the rows instead.")
         totals = self.per_row("trials", trials, new, n_rows)
         rule = "it must be a whole number"
         return 1 if totals is None else whole_numbers(totals, 1e18, "trials", rule, range(n_rows))

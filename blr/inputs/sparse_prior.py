@@ -52,12 +52,12 @@ def prior_root(problem: Problem, choices: Choices) -> PriorRoot | None:
         choices.by_default | flat
     )  # flat terms need coordinates too, and these are well scaled
     first = int(problem.schema.coordinates.intercept)
-    if standard[:first].any() and not standard[first:].any():  # it needs the column means alone
+    if flat[:first].any() and not standard[first:].any():  # for it, plain column means will do
         shares = problem.model.counts.sum(axis=0) / problem.model.counts.sum()
         level = np.r_[1.0, shares @ problem.model.design.values] / INTERCEPT_SCALE
         rows = sparse.vstack([level[None], rows[1:]], "csr")
     elif standard.any():
-        effects = standard_effects(problem)
+        effects = choices.effects or standard_effects(problem)
         values = effects.values * (standard / effects.scales)[effects.rows]
         rows = rows + sparse.csr_array((values, (effects.rows, effects.columns)), rows.shape)
         contrasts = effects.contrasts(choices.by_default)
@@ -74,5 +74,5 @@ def prior_root(problem: Problem, choices: Choices) -> PriorRoot | None:
         blocks.append(inverse[:, siblings] @ contrast_root(levels))
         owners.append(np.full(blocks[-1].shape[1], siblings[0]))
     order = np.concatenate(owners)
-    fields = target, flat, slopes, choices.by_default
+    fields = target, flat, slopes, choices.by_default, np.arange(count)
     return PriorRoot(sparse.hstack(blocks, "csr"), *(each[order] for each in fields))

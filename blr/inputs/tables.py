@@ -73,6 +73,13 @@ class Table:
             raise InputError(f"More than one column is named {listing(repeated)}. Rename them.")
         return cls(data, keys, frame)
 
+    @property
+    def n_rows(self) -> int:
+        """Rows in the frame, or in a dict's first column."""
+        if self.frame is not None or not isinstance(self.source, Mapping):
+            return len(self.source if self.frame is None else self.frame)
+        return len(self.column(next(iter(self.keys)))) if self.keys else 0
+
     def column(self, name: str) -> Column:
         """Read one column. A single value in a dict counts as one row."""
         if name not in self.keys:

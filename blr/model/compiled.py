@@ -6,10 +6,17 @@
 __all__ = ['inlined', 'compiled']
 
 # %% ../../nbs/model/compiled.ipynb #e935cb0f
+import sys
 from collections.abc import Callable
 from typing import Any, cast
 
-from numba import njit
+# %% ../../nbs/model/compiled.ipynb #df5352af
+try:
+    from numba import njit
+except KeyboardInterrupt:
+    for name in [name for name in sys.modules if name.partition(".")[0] in ("numba", "llvmlite")]:
+        del sys.modules[name]
+    raise
 
 # %% ../../nbs/model/compiled.ipynb #946ba724
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:

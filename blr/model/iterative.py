@@ -95,6 +95,7 @@ class IterativeModel(Model):
 
     root: Any = None
     diagonal: Any = None  # of the likelihood's curvature, for each unit of the rows' total weight
+    widths: Any = 1.0  # a multiple of the prior's scale for each `u`
 
     @classmethod
     def of(cls, model: Model, root: PriorRoot) -> IterativeModel:
@@ -144,7 +145,8 @@ class IterativeModel(Model):
 
     def widened(self, scale: float) -> IterativeModel:
         """Multiply the slopes' prior scale."""
-        return replace(self, prior=DiagonalPrior(self.root.target, self.root.precisions(scale)))
+        precisions = self.root.precisions(scale) / self.widths**2
+        return replace(self, prior=DiagonalPrior(self.root.target, precisions))
 
     def block_curvature(self, X: Block, weight: Array) -> Any:
         """Adding lists joins them, so the blocks' weights are collected in order."""

@@ -76,6 +76,11 @@ class GaussianPrior:
         factors = np.ones(len(self.rows))
         for rows, scale in zip(groups, scales, strict=True):
             factors[rows] = max(scale, 1e-8)
+        return self.stretched(factors)
+
+    def stretched(self, factors: Array) -> GaussianPrior:
+        """Multiply the scale of each of the first rows by its own factor."""
+        factors = np.concatenate([factors, np.ones(len(self.rows) - len(factors))])
         return GaussianPrior(self.rows / factors[:, None], self.target / factors)
 
     @cached_property

@@ -6,7 +6,7 @@
 __all__ = ['contrast_root', 'PriorRoot']
 
 # %% ../../nbs/model/prior_root.ipynb #ab365d66
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,7 @@ class PriorRoot:
     flat: Mask  # these have no prior after all
     slopes: Mask  # these are what tuning rescales
     by_default: Mask  # with many classes, these treat the baseline class like any other
+    owners: Indices  # the user's column that each is for
 
     def for_predictors(self, count: int) -> PriorRoot:
         """Return the prior for that many linear predictors, one after another."""
@@ -52,8 +53,12 @@ class PriorRoot:
             sparse.kron(mixing[kind], self.matrix[:, own], "csr") for kind, own in kinds.items()
         ]
         order = np.concatenate([np.tile(own, mixing[kind].shape[1]) for kind, own in kinds.items()])
-        fields = self.target, self.flat, self.slopes, self.by_default
+        fields = self.target, self.flat, self.slopes, self.by_default, self.owners
         return PriorRoot(sparse.hstack(blocks, "csr"), *(each[order] for each in fields))
+
+    def stretched(self, widths: Array) -> PriorRoot:
+        """Multiply the scale of each of the user's columns that has a prior centred on zero."""
+        return replace(self, matrix=self.matrix.multiply(widths[self.owners]).tocsr())
 
     def precisions(self, scale: float) -> Array:
         """The precision of each `u`, when the slopes' scale is multiplied by `scale`."""

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_ITERATIONS', 'SHORT_STEP', 'Iterate', 'negligible_gain', 'line_search', 'stiffened', 'secant_step',
-           'borrowed_curvature', 'newton', 'starting_point', 'largest_change', 'find_mode']
+           'borrowed_curvature', 'newton', 'starting_point', 'largest_change', 'is_roughly_there', 'find_mode']
 
 # %% ../../nbs/optimize/irls.ipynb #67b5f3e3
 from collections.abc import Iterator
@@ -172,6 +172,15 @@ def largest_change(model: Model, step: Array) -> float:
         return part.design.reduce(lambda X, _: float(np.abs(X.times(by_predictor)).max()), max)
 
     return model.over_parts(in_part, max)
+
+
+def is_roughly_there(model: Model, here: Iterate, enough: float) -> bool:
+    """Whether a climb has under `enough` left to gain, and no row is holding it back.
+
+    A wild value makes the curvature huge until its row is fitted. Meanwhile each step promises
+    next to nothing, and moves that row's linear predictor by about 1.
+    """
+    return here.decrement < enough and largest_change(model, here.step) < 0.8
 
 
 def find_mode(

@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..api.evaluation import Evaluation
+from ..api.keywords import checks_keywords
 from ..api.penalised import PenaltyPath
 from ..api.posterior import Posterior
 from ..api.predictor import Predictor
@@ -30,6 +31,8 @@ def scored(
         if data is None and not hasattr(source, "_training"):
             raise InputError("This result holds no rows. Pass the ones to score as data=.")
         source = source.evaluate(data, **options)
+    elif data is not None:
+        raise InputError("data= would have no effect: an Evaluation already has its rows.")
     classes = source.classes
     return source, [label] if label is not None else classes[1:] if len(classes) == 2 else classes
 
@@ -46,6 +49,7 @@ def with_scope(ax: Axes, scores: Evaluation, labels: list[Any]) -> Axes:
     return ax
 
 
+@checks_keywords
 def calibration(
     source: Any,
     data: Any = None,
@@ -74,6 +78,7 @@ def calibration(
     return with_scope(ax, scores, labels)
 
 
+@checks_keywords
 def roc(
     source: Any,
     data: Any = None,
@@ -97,6 +102,7 @@ def roc(
     return ax
 
 # %% ../../nbs/plot/checks.ipynb #5e6bf6a1
+@checks_keywords
 def residuals(
     source: Any,
     data: Any = None,
@@ -125,6 +131,7 @@ def residuals(
     return with_scope(ax, scores, labels)
 
 # %% ../../nbs/plot/checks.ipynb #17d799a7
+@checks_keywords
 def evidence_curve(
     post: Posterior,
     scales: Any = None,
@@ -161,6 +168,8 @@ def lasso_path(path: PenaltyPath, *, label: Any = None, ax: Axes | None = None) 
         if label not in path.classes:
             raise InputError(f"label must be one of the classes {path.classes}, not {label!r}.")
         table, title = table[label], f"Class {literal(label)}"
+    elif label not in (None, path.classes[1]):
+        raise InputError(f"With two classes there is one path, for {path.classes[1]!r}.")
     table = table.iloc[table.index > 0, int(schema.coordinates.intercept) :]
     if len(table) < 2:
         raise InputError("A path needs at least two positive penalties to draw.")

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from ..api.keywords import checks_keywords
 from ..api.posterior import Posterior
 from ..api.result import Result
 from ..errors import InputError, listing
@@ -46,6 +47,7 @@ def positions(result: Result, terms: str | Sequence[str] | None) -> Indices:
 MOST_TERMS = 30
 
 
+@checks_keywords
 def forest(
     result: Result,
     terms: str | Sequence[str] | None = None,
@@ -70,6 +72,10 @@ def forest(
     has_ratios, limits = schema.options["link"] == "logit", result._limits(level)
     table = np.column_stack([result._belief.quantiles(np.array([0.5])), limits])
     title = ""
+    if has_ratios and (in_basis := np.resize(schema.in_basis, len(table))[chosen]).any():
+        if terms is not None or in_basis.all():
+            raise InputError("A spline or polynomial has no odds ratios. Draw it with plot.effect.")
+        chosen, title = chosen[~in_basis], "Splines and polynomials are left out"
     if terms is None and len(chosen) > MOST_TERMS:
         clarity = np.abs(table[chosen, 0]) / np.ptp(limits[chosen], axis=1)
         title, chosen = (

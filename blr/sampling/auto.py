@@ -16,6 +16,7 @@ import numpy as np
 from ..approx.correction import GaussianCheck, average_over, correct, largest_sds, roots_under
 from ..approx.ep import expectation_propagation
 from ..approx.laplace import laplace, laplace_log_mass
+from ..approx.unknown_scale import draw_multipliers
 from ..approx.variational import DenseAlgebra, Solution, settle
 from ..model.arrays import Array
 from ..model.curvature import DenseCurvature, Gaussian
@@ -133,9 +134,14 @@ class Route:
     log_mass: float | None = None  # the approximation's own estimate, if it was asked for by name
     last_move: float | None = None  # of a variational fit, in posterior standard deviations
     n_condensed: int = 0  # rows that the sampler saw only as a parabola
+    scale_variance: float = 0.0  # of the log of a number that multiplies the whole Gaussian
 
     def working_draws(self, count: int, rng: np.random.Generator) -> Array:
         """Return `count` draws in rows: a sampler's in random order, or fresh ones."""
+        if self.scale_variance:
+            return self.gaussian.draw(count, rng) * draw_multipliers(
+                self.scale_variance, (count, 1), rng
+            )
         if not self.runs:
             return self.gaussian.draw(count, rng)
         draws = np.concatenate(self.runs[-1].draws)

@@ -10,7 +10,7 @@ __all__ = ['SAMPLERS', 'WARMUP', 'SHORTEST_CHAIN', 'QUIET_SECONDS', 'Kernel', 'S
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -90,6 +90,17 @@ class Run:
     acceptance: float
     check: ChainCheck
 
+    def shortened(self, length: int) -> Run:
+        """Keep `length` draws of each chain, if fewer were asked for than the check needed."""
+        chains, made, _ = self.draws.shape
+        if made == length:
+            return self
+        spacing, (rhat, *sizes, needed) = made // length, astuple(self.check)
+        # They are worth no more than the stretch that they span, nor than their own number.
+        bulk, tail = np.minimum(np.array(sizes) * spacing * length / made, chains * length)
+        check = ChainCheck(rhat, bulk, tail, min(needed * spacing * length / made, chains * length))
+        return replace(self, draws=self.draws[:, ::spacing][:, :length], check=check)
+
 
 def run_chains(
     model: Model, gaussian: Gaussian, method: str, draws: int, thin: int, rng: np.random.Generator
@@ -107,5 +118,4 @@ def run_chains(
     states = np.concatenate(kept, axis=1)
     acceptance = float(np.mean(np.diff(np.concatenate(firsts, axis=1)[:, WARMUP:]) != 0))
     check = check_chains(model.design.coordinates.to_user(states))
-    spacing = states.shape[1] // length  # above 1 when very few draws were asked for
-    return Run(states[:, ::spacing][:, :length], method, thin, acceptance, check)
+    return Run(states, method, thin, acceptance, check).shortened(length)

@@ -21,11 +21,12 @@ def redraw_group_sds(
 ) -> None:
     """Update each factor's sd given its effects: the centred move."""
     for factor, effects in enumerate(prior.group_slices):
-        squares, old = np.square(beta[:, effects]).sum(axis=1), scales.groups[:, factor]
-        # This would be exact under a flat prior, so only the half-normal is left to accept by.
-        new = np.sqrt(squares / rng.chisquare(prior.group_sizes[factor] - 1, len(beta)))
-        cost = (new**2 - old**2) / (2 * prior.group_scales[factor] ** 2)
-        scales.groups[:, factor] = np.where(cost < rng.standard_exponential(len(beta)), new, old)
+        squares, new = np.square(beta[:, effects]).sum(axis=1), scales.groups.copy()
+        # This would be exact under a flat prior, so only the sd's own prior is left to accept by.
+        new[:, factor] = np.sqrt(squares / rng.chisquare(prior.group_sizes[factor] - 1, len(beta)))
+        cost = (prior.log_hyperprior(scales.groups) - prior.log_hyperprior(new))[:, factor]
+        taken = cost < rng.standard_exponential(len(beta))
+        scales.groups[taken] = new[taken]
 
 # %% ../../nbs/sampling/group_effects.ipynb #e8e72d44
 def folded_density(sd: Array, centre: float, width: float) -> Array:
@@ -61,7 +62,7 @@ def move_sds_with_effects(
     """
 
     def rest(sds: Array, conditional: Conditional) -> Array:
-        hyperprior = -0.5 * np.square(sds / prior.group_scales).sum(axis=1)
+        hyperprior = prior.log_hyperprior(sds).sum(axis=1)
         return hyperprior - np.log(sds) @ prior.group_sizes + conditional.log_volume()
 
     beta, current = gaussian.from_standard(z), current + rest(scales.groups, gaussian)

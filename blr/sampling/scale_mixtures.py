@@ -286,4 +286,4 @@ def sample_hierarchy(
                 replace(model, prior=chains.likelihood.prior),
             )
     name, acceptance = "gibbs" if chains.use_gibbs else "hamiltonian", np.mean(chains.chances or 1)
-    return Run(kept[:, :: needed // length][:, :length], name, thin, float(acceptance), check)
+    return Run(kept, name, thin, float(acceptance), check).shortened(length)
